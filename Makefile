@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint schema install
+
+demo: install
+	$(BIN)/wmmd-solve --solver prototxt/quickstart/solver.prototxt
+
+test: install
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# An older compiler, because its output also loads on newer protobuf runtimes and not the reverse.
+schema:
+	$(PYTHON) -m venv build/protoc
+	build/protoc/bin/python -m pip install --quiet grpcio-tools==1.76.0
+	build/protoc/bin/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. \
+		wmmd_caffe_compat/formats/caffe.proto

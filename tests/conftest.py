@@ -1,0 +1,62 @@
+import logging
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import torch
+
+from support import CAFFE, SHARED
+from wmmd_caffe_compat.cli import main
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that train for long")
+
+
+def pytest_runtest_setup(item):
+    available = {
+        "shared": (SHARED / "zoo").is_dir(),
+        "caffe": (CAFFE / "bin/caffe").exists(),
+        "gpu": torch.cuda.is_available(),
+        "slow": item.config.getoption("--slow"),
+    }
+    for marker in item.iter_markers():
+        if not available.get(marker.name, True):
+            pytest.skip(f"needs {marker.name}")
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch, caplog):
+    """Every test runs in an empty folder, with an empty cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WMMD_DATA", str(tmp_path / "cache"))
+    caplog.set_level(logging.INFO, logger="wmmd_caffe_compat")
+
+
+@pytest.fixture
+def wmmd(capsys):
+    """Runs a command in this process, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        try:
+            code = main.wmmd([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code = exit.code
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.err + printed.out
+
+    return run
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The address of a loopback server for the folder `served`."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()

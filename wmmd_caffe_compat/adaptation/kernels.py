@@ -1,0 +1,43 @@
+"""Gaussian kernels at a ladder of bandwidths."""
+
+import torch
+from torch import Tensor
+
+# Keeps identical rows from dividing zero by zero, and the square of the bandwidth a normal float.
+MIN_BANDWIDTH = 1e-16
+
+
+def squared_distances(rows: Tensor, others: Tensor | None = None) -> Tensor:
+    """All |x - y|², from one matrix product."""
+    # Centring leaves the distances as they are and stops a large common offset from cancelling.
+    centre = rows.detach().mean(0)
+    x = rows - centre
+    if others is None:
+        products = x @ x.T
+        norms = other_norms = products.diagonal()
+    else:
+        y = others - centre
+        products, norms, other_norms = x @ y.T, x.square().sum(1), y.square().sum(1)
+    return (norms[:, None] + other_norms).sub_(products, alpha=2).clamp_min_(0)
+
+
+def pair_distances(rows: Tensor, first: Tensor, second: Tensor) -> Tensor:
+    """|x - y|² for pairs of row indices, in the shape of the indices."""
+    difference = rows.index_select(0, first.flatten()) - rows.index_select(0, second.flatten())
+    return difference.square().sum(1).view(first.shape)
+
+
+def mean_squared_distance(rows: Tensor) -> Tensor:
+    """The mean of |x - y|² over all distinct pairs, in time linear in the rows."""
+    return (rows - rows.mean(0)).square().sum() * (2 / max(len(rows) - 1, 1))
+
+
+def kernel_ladder(count: int, ratio: float) -> Tensor:
+    """The factors ratio^(u - count // 2) on the inverse bandwidth, for u = 0 .. count - 1."""
+    return torch.tensor([ratio ** (u - count // 2) for u in range(count)], dtype=torch.float64)
+
+
+def gaussian_kernels(distances: Tensor, bandwidth: Tensor, ladder: Tensor) -> Tensor:
+    """exp(-factor * distance / bandwidth) for each factor of the ladder, along a new first axis."""
+    rates = -ladder.to(distances) / bandwidth.clamp_min(MIN_BANDWIDTH)
+    return torch.exp(rates.view(-1, *[1] * distances.dim()) * distances)

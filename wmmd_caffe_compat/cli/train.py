@@ -1,0 +1,100 @@
+"""Train a net from a solver prototxt."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wmmd_caffe_compat.errors import located, require
+
+from .progress import progress_bar
+from .running import Parser
+from .signals import EFFECTS, signal_requests
+
+if TYPE_CHECKING:
+    from wmmd_caffe_compat.solver.solver import Solver
+
+log = logging.getLogger(__name__)
+
+DEFAULT_EFFECTS = {"SIGINT": "stop", "SIGTERM": "stop", "SIGHUP": "snapshot"}
+
+
+def configure(parser: Parser) -> None:
+    parser.flag("solver", required=True, metavar="PROTOTXT", help="the solver to run")
+    parser.flag("weights", metavar="W[,W]", help="weights to start from, matched by layer name")
+    parser.flag("snapshot", metavar="STATE", help="a .solverstate to resume, or 'latest'")
+    parser.flag("gpu", metavar="0,1|all", help="the GPUs to use (default: the solver's mode)")
+    parser.flag("out", type=Path, metavar="DIR", help="where to write (default: snapshot_prefix)")
+    parser.flag(
+        "set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a field for this run: max_iter=200, or LAYER.FIELD.PATH=value",
+    )
+    parser.flag("level", type=int, help="the train net's level")
+    parser.flag("stage", metavar="S[,S]", help="stages to add to the train net's")
+    for name, effect in DEFAULT_EFFECTS.items():
+        parser.flag(
+            f"{name.lower()}_effect",
+            choices=EFFECTS,
+            default=effect,
+            help=f"what {name} does (default: {effect}); stop also snapshots",
+        )
+    parser.set_defaults(command=train)
+
+
+def train(arguments: argparse.Namespace) -> None:
+    from wmmd_caffe_compat.formats.caffe_pb2 import NetState
+    from wmmd_caffe_compat.formats.files import find
+    from wmmd_caffe_compat.layers import Context
+    from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
+    from wmmd_caffe_compat.solver.solver import Solver, run_folder
+    from wmmd_caffe_compat.solver.spec import read_solver
+    from wmmd_caffe_compat.solver.summary import summarize
+
+    require(
+        not (arguments.weights and arguments.snapshot not in (None, "latest")),
+        "give --snapshot to resume or --weights to fine-tune, not both",
+    )
+    gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
+    require(len(gpus) < 2, "--gpu: name one GPU")
+    state = NetState(level=arguments.level, stage=arguments.stage and arguments.stage.split(","))
+    spec = read_solver(arguments.solver, arguments.set, state)
+    if arguments.snapshot == "latest":
+        snapshot = run_folder(spec, arguments.out).latest_state()
+        if snapshot is None:
+            log.warning("There is no snapshot to resume yet, so this run starts afresh")
+    else:
+        snapshot = find(arguments.snapshot) if arguments.snapshot else None
+    weights = []
+    if arguments.weights and not snapshot:
+        weights = [find(name) for name in arguments.weights.split(",")]
+    elif not snapshot:
+        with located(spec.origin):
+            names = [name.strip() for entry in spec.param.weights for name in entry.split(",")]
+            weights = [find(name, spec.origin) for name in names]
+    device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
+    solver = Solver(spec, arguments.out, weights, Context(device=device))
+    if snapshot:
+        solver.restore(snapshot)
+    effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
+    if supervise(solver, effects):
+        print(summarize(solver))
+
+
+def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
+    """Train with a progress bar, heeding signals. Returns whether the run reached its end."""
+    with (
+        signal_requests(effects) as requests,
+        progress_bar("Training", solver.param.max_iter, solver.iteration) as show,
+    ):
+
+        def after_step() -> bool:
+            show(solver.iteration)
+            if "snapshot" in requests:
+                requests.discard("snapshot")
+                solver.snapshot()
+            return "stop" not in requests
+
+        return solver.solve(after_step)

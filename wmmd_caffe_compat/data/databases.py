@@ -1,0 +1,184 @@
+"""Caffe's LMDB and LevelDB databases of Datum records."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+
+from .dataset import Dataset, Items
+from .images import ImageCache, ImageFormat
+
+_RECORDS_PER_WRITE = 1000
+
+
+class _Lmdb:
+    def __init__(self, path: Path) -> None:
+        import lmdb
+
+        try:
+            # Without the lock file nothing is written, so read-only folders work.
+            self._env = lmdb.open(str(path), readonly=True, lock=False, subdir=path.is_dir())
+            used = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+            # Reading a mapped page that the file lacks would kill the process.
+            require(used <= _data_file(path).stat().st_size, f"{path}: the LMDB is cut short")
+            with self._env.begin() as transaction:
+                self.keys = list(transaction.cursor().iternext(values=False))
+        except lmdb.Error as error:
+            raise InputError(f"{path}: this is not an LMDB database ({error})") from error
+
+    def get(self, rows: Iterable[int]) -> list[bytes]:
+        with self._env.begin() as transaction:
+            return [transaction.get(self.keys[row], b"") for row in rows]
+
+
+class _LevelDb:
+    def __init__(self, path: Path) -> None:
+        plyvel = _plyvel()
+        # LevelDB has no read-only mode. Its tables never change, so link those and copy the rest.
+        view = Path(tempfile.mkdtemp(prefix="wmmd-leveldb-"))
+        weakref.finalize(self, shutil.rmtree, view, ignore_errors=True)
+        try:
+            for file in path.iterdir():
+                if file.suffix in (".ldb", ".sst"):
+                    (view / file.name).symlink_to(file.resolve())
+                else:
+                    shutil.copyfile(file, view / file.name)
+            self._db = plyvel.DB(str(view))
+            self.keys = list(self._db.iterator(include_value=False))
+        except (plyvel.Error, OSError) as error:
+            raise InputError(f"{path}: this is not a LevelDB database ({error})") from error
+
+    def get(self, rows: Iterable[int]) -> list[bytes]:
+        return [self._db.get(self.keys[row]) for row in rows]
+
+
+def _plyvel() -> Any:
+    try:
+        import plyvel
+    except ImportError:
+        raise InputError("LevelDB needs the 'leveldb' extra; run: pip install plyvel") from None
+    return plyvel
+
+
+def _data_file(path: Path) -> Path:
+    return path / "data.mdb" if path.is_dir() else path
+
+
+def backend_of(path: Path) -> str:
+    return "leveldb" if (path / "CURRENT").exists() else "lmdb"
+
+
+# LMDB allows one handle for each database in a process, and train and test nets often share one.
+_open_stores: weakref.WeakValueDictionary[Path, _Lmdb | _LevelDb] = weakref.WeakValueDictionary()
+
+
+class DatumDataset(Dataset):
+    """Rows are in key order."""
+
+    def __init__(self, path: Path, color: bool | None, cache: ImageCache) -> None:
+        self.name = str(path)
+        store = _open_stores.get(key := path.resolve())
+        if store is None:
+            store = _open_stores[key] = (_LevelDb if backend_of(path) == "leveldb" else _Lmdb)(path)
+        require(store.keys, f"{path}: the database is empty")
+        self._store, self._form, self._cache = store, ImageFormat(color=color), cache
+
+    def __len__(self) -> int:
+        return len(self._store.keys)
+
+    @property
+    def labels_are_listed(self) -> bool:
+        return False
+
+    def read(self, rows: np.ndarray) -> tuple[Items, np.ndarray | None]:
+        wanted = rows.tolist()
+        datums = self._datums(wanted)
+        images = [self._image(row, datum) for row, datum in zip(wanted, datums, strict=True)]
+        return images, np.array([datum.label for datum in datums])
+
+    def labels(self) -> np.ndarray | None:
+        datums = (self._datums([row])[0] for row in range(len(self)))
+        labels = [datum.label if datum.HasField("label") else None for datum in datums]
+        return None if None in labels else np.array(labels)
+
+    def _datums(self, rows: Sequence[int]) -> list[pb.Datum]:
+        try:
+            return [pb.Datum.FromString(record) for record in self._store.get(rows)]
+        except DecodeError:
+            raise InputError(f"{self.name}: its records are not Caffe Datums") from None
+
+    def _image(self, row: int, datum: pb.Datum) -> np.ndarray:
+        if datum.encoded:
+            decode = partial(self._form.decode, np.frombuffer(datum.data, "u1"), self.place(row))
+            return self._cache.get((self.name, row, self._form), decode)
+        try:
+            return datum_to_array(datum).transpose(1, 2, 0)
+        except ValueError:
+            raise InputError(f"{self.place(row)}: the Datum's size and data disagree") from None
+
+
+def datum_to_array(datum: pb.Datum) -> np.ndarray:
+    """(channels, height, width), as bytes or floats."""
+    data = datum.data
+    values = np.frombuffer(data, np.uint8) if data else np.array(datum.float_data, np.float32)
+    return values.reshape(datum.channels, datum.height, datum.width)
+
+
+def array_to_datum(array: np.ndarray, label: int | None = None) -> pb.Datum:
+    require(array.ndim == 3, f"a Datum is (channels, height, width), not {array.shape}")
+    channels, height, width = array.shape
+    datum = pb.Datum(channels=channels, height=height, width=width, label=label)
+    if array.dtype == np.uint8:
+        datum.data = array.tobytes()
+    else:
+        datum.float_data.extend(array.ravel().tolist())
+    return datum
+
+
+def write_database(
+    path: Path, records: Iterable[tuple[str, pb.Datum]], backend: str = "lmdb"
+) -> int:
+    """Create a database, whole or not at all, and return the number of its records."""
+    require(not path.exists(), f"{path}: already exists; remove it or choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pairs = ((key.encode(errors="replace"), datum.SerializeToString()) for key, datum in records)
+    chunks = iter(lambda: list(islice(pairs, _RECORDS_PER_WRITE)), [])
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        scratch = Path(folder, "database")
+        count = (_write_leveldb if backend == "leveldb" else _write_lmdb)(scratch, chunks)
+        scratch.rename(path)
+    return count
+
+
+def _write_lmdb(path: Path, chunks: Iterable[list[tuple[bytes, bytes]]]) -> int:
+    import lmdb
+
+    with lmdb.open(str(path), sync=False) as env:
+        for chunk in chunks:
+            room = sum(2 * len(value) + 8192 for _, value in chunk)
+            env.set_mapsize(2 * _data_file(path).stat().st_size + room + (1 << 20))
+            with env.begin(write=True) as transaction:
+                for key, value in chunk:
+                    transaction.put(key[: env.max_key_size()], value)
+        env.sync(True)
+        return int(env.stat()["entries"])
+
+
+def _write_leveldb(path: Path, chunks: Iterable[list[tuple[bytes, bytes]]]) -> int:
+    count = 0
+    with _plyvel().DB(str(path), create_if_missing=True, compression=None) as db:
+        for chunk in chunks:
+            for key, value in chunk:
+                db.put(key, value)
+            count += len(chunk)
+    return count

@@ -1,0 +1,50 @@
+"""What a data layer reads from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+# Images are (height, width, channels), in BGR order. Feature rows are vectors.
+Items = Sequence[np.ndarray] | np.ndarray
+
+
+class Dataset(ABC):
+    name: str
+    in_memory = False  # reading is then too cheap to be worth a thread
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def read(self, rows: np.ndarray) -> tuple[Items, np.ndarray | None]:
+        """The items and labels at `rows`. May be called from several threads."""
+
+    @abstractmethod
+    def labels(self) -> np.ndarray | None:
+        """Every row's label, or None if the data has none."""
+
+    @property
+    def labels_are_listed(self) -> bool:
+        """Whether `labels` returns without a pass over the data."""
+        return True
+
+    def place(self, row: int) -> str:
+        """Where a user finds this row."""
+        return f"{self.name}, row {row + 1}"
+
+
+class ArrayDataset(Dataset):
+    in_memory = True
+
+    def __init__(self, name: str, items: np.ndarray, labels: np.ndarray | None) -> None:
+        self.name, self.items, self._labels = name, items, labels
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def read(self, rows: np.ndarray) -> tuple[Items, np.ndarray | None]:
+        return self.items[rows], None if self._labels is None else self._labels[rows]
+
+    def labels(self) -> np.ndarray | None:
+        return self._labels

@@ -1,0 +1,81 @@
+"""Finding input files and writing output files whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from wmmd_caffe_compat.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def find(path: StrPath, named_in: Path | None = None) -> Path:
+    """Look from the working directory, as Caffe does, then from the file that names `path`."""
+    if not os.fspath(path):
+        raise InputError("a file name is empty; give a path")
+    wanted = Path(path).expanduser()
+    places = [wanted] if named_in is None else [wanted, named_in.parent / wanted]
+    for place in places:
+        if os.path.exists(place):
+            return place
+    if wanted.parts[:1] == ("prototxt",):
+        shipped = Path(str(files("wmmd_caffe_compat.prototxt")), *wanted.parts[1:])
+        if shipped.exists():
+            return shipped
+    tried = " and ".join(dict.fromkeys(os.path.abspath(place) for place in places))
+    raise InputError(f"cannot find '{path}'; looked for {tried}. Correct the path")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise InputError(
+                    f"{path}: {size:,} bytes is over the limit of {limit:,} for this kind of file; "
+                    "check that it is the right one"
+                )
+            # Pipes and devices report no size.
+            return file.read(size or min(limit, 1 << 26))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def read_text(path: Path, limit: int, kind: str) -> str:
+    """Bytes that are not UTF-8 pass through, as Caffe allows them in comments and paths."""
+    text = read_bytes(path, limit).decode("utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise InputError(
+            f"{path}: this is a binary file (such as weights) or UTF-16 text, where {kind} is "
+            "expected. Check that the arguments are not swapped, and save text as UTF-8"
+        )
+    return text
+
+
+@contextmanager
+def whole_file(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` only if the block ends without an error."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: StrPath, text: str) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="surrogateescape", newline="")
+
+
+def cache_folder() -> Path:
+    """Where datasets and pretrained weights are kept."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("WMMD_DATA") or user_cache_path("wmmd")).expanduser()

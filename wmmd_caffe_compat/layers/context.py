@@ -1,0 +1,48 @@
+"""What the layers of one run share."""
+
+import secrets
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.data.images import ImageCache
+
+
+def fresh_seed() -> int:
+    return secrets.randbits(31)
+
+
+@dataclass
+class Context:
+    """Every random draw derives from `seed` and a key, so no random state needs to be stored."""
+
+    seed: int = field(default_factory=fresh_seed)
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    iteration: int = 0
+    balance: ClassBalance | None = None
+    images: ImageCache = field(default_factory=ImageCache)
+
+    def __post_init__(self) -> None:
+        self._generators: dict[torch.device, torch.Generator] = {}
+        self._stream: tuple[str | int, ...] = ()
+
+    def rng(self, *keys: str | int) -> np.random.Generator:
+        numbers = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in keys]
+        return np.random.default_rng([self.seed, *numbers])
+
+    def torch_rng(self, *keys: str | int, device: torch.device | str = "cpu") -> torch.Generator:
+        return torch.Generator(device).manual_seed(int(self.rng(*keys).integers(2**63)))
+
+    def start_stream(self, *keys: str | int) -> None:
+        """Begin the draws of one step or test."""
+        self._stream = keys
+        self._generators.clear()
+
+    def generator(self, device: torch.device) -> torch.Generator:
+        """For the draws that a layer makes during a forward pass."""
+        if device not in self._generators:
+            self._generators[device] = self.torch_rng("forward", *self._stream, device=device)
+        return self._generators[device]

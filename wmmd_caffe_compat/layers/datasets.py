@@ -1,0 +1,161 @@
+"""Layers that read labelled images or feature rows through the transformer."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wmmd_caffe_compat.data.arrays import as_items
+from wmmd_caffe_compat.data.databases import DatumDataset, backend_of
+from wmmd_caffe_compat.data.dataset import ArrayDataset, Dataset
+from wmmd_caffe_compat.data.images import ImageFormat
+from wmmd_caffe_compat.data.lists import ImageListDataset, read_image_list
+from wmmd_caffe_compat.data.named import load_arrays
+from wmmd_caffe_compat.data.order import Prefetcher, RowOrder
+from wmmd_caffe_compat.data.transformer import Transformer, forced_color
+from wmmd_caffe_compat.errors import require
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.files import find
+
+from .base import Count, Shape
+from .registry import register
+from .streams import PREFETCH_DEPTH, Stream
+
+log = logging.getLogger(__name__)
+
+NO_LABEL = -1
+
+Batch = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # items, labels, rows
+
+
+class DatasetLayer(Stream[Batch]):
+    """Tops: a batch, and optionally its labels.
+
+    In a TRAIN net, a layer with `domain: TARGET` gives `pseudo_labels` as its labels. The true
+    ones leave it only through a third top, which nothing but Accuracy may read.
+    """
+
+    tops = Count(1, 3)
+    stateful = ("position", "pseudo_labels")
+
+    def open(
+        self,
+        dataset: Dataset,
+        batch_size: int,
+        shuffle: bool,
+        depth: int = PREFETCH_DEPTH,
+    ) -> None:
+        require(batch_size > 0, "batch_size must be positive")
+        self.dataset, self.is_shuffled = dataset, shuffle
+        self.is_target = self.training and self.param.domain == pb.LayerParameter.TARGET
+        self.pseudo_labels = torch.full((len(dataset) * self.is_target,), NO_LABEL)
+        self.transformer = Transformer(self.param.transform_param, self.origin)
+        shuffler = self.shuffler(len(dataset)) if shuffle else None
+        self.order = RowOrder(len(dataset), batch_size, shuffler)
+        items, labels = dataset.read(np.arange(1))
+        self.shapes = [(batch_size, *self.transformer.shape(items[0]))]
+        require(self.is_target or len(self.param.top) < 3, "it takes two tops: data and labels")
+        if self.is_target and len(self.param.top) > 1:
+            self.shapes.append((batch_size,))
+        if len(self.param.top) > len(self.shapes):
+            require(labels is not None, f"{dataset.name} has no labels for '{self.param.top[-1]}'")
+            first = np.asarray(labels)
+            require(first.dtype.kind in "biuf", f"{dataset.name}: the labels must be numbers")
+            self.shapes.append((batch_size, *first.shape[1:]))
+        self.start_loading(0 if dataset.in_memory else depth)
+        hidden = "; its labels are hidden from training" if self.is_target else ""
+        log.info(
+            "Layer %s reads %d rows of %s%s", self.param.name, len(dataset), dataset.name, hidden
+        )
+
+    def _skipped_rows(self) -> int:
+        return 0
+
+    def rows_at(self, position: int) -> np.ndarray:
+        return self.order.batch(position, self._skipped_rows())
+
+    def load(self, position: int) -> Batch:
+        rows = self.rows_at(position)
+        items, labels = self.dataset.read(rows)
+        transform = self.param.transform_param
+        rng = self.rng("transform", position) if transform.crop_size or transform.mirror else None
+        batch = self.transformer.gather(
+            items, lambda index: self.dataset.place(rows[index]), rng, random_crop=self.training
+        )
+        return batch, labels, rows
+
+    def deliver(self, batch: Batch) -> tuple[Tensor, ...]:
+        items, labels, rows = batch
+        # Looked up only now, because they may have changed since the batch was loaded.
+        columns = [self.pseudo_labels.numpy()[rows], labels] if self.is_target else [labels]
+        wanted = columns[: len(self.shapes) - 1]
+        data = self.transformer.finish(items, self.context.device)
+        return data, *(self.on_device(np.asarray(column)) for column in wanted)
+
+    def plain_batches(self, rows: np.ndarray, size: int) -> Iterator[Tensor]:
+        """The given rows, centre-cropped and unmirrored, without moving the read position."""
+
+        def load(number: int) -> np.ndarray:
+            part = rows[number * size : (number + 1) * size]
+            items, _ = self.dataset.read(part)
+            return self.transformer.gather(items, lambda index: self.dataset.place(part[index]))
+
+        count = -(-len(rows) // size)
+        ahead = Prefetcher(load, 0 if self.dataset.in_memory else 2, end=count)
+        for number in range(count):
+            yield self.transformer.finish(ahead.get(number), self.context.device)
+
+
+@register("Data")
+class Data(DatasetLayer):
+    """Datum records from an LMDB or LevelDB database, in key order."""
+
+    fields = ("data_param", "transform_param")
+
+    def setup(self, *bottoms: Shape) -> None:
+        settings = self.param.data_param
+        path = find(settings.source, self.origin)
+        if backend_of(path) != pb.DataParameter.DB.Name(settings.backend).lower():
+            log.warning("Layer %s: reading %s as %s", self.param.name, path, backend_of(path))
+        if settings.rand_skip:
+            log.warning("Layer %s: rand_skip has no effect, as in Caffe", self.param.name)
+        color = True if settings.force_encoded_color else forced_color(self.param.transform_param)
+        dataset = DatumDataset(path, color, self.context.images)
+        self.open(dataset, settings.batch_size, shuffle=False, depth=settings.prefetch)
+
+
+@register("ImageData")
+class ImageData(DatasetLayer):
+    """Image files from a list with a path and a label on each line."""
+
+    fields = ("image_data_param", "transform_param")
+
+    def setup(self, *bottoms: Shape) -> None:
+        settings = self.param.image_data_param
+        entries = read_image_list(find(settings.source, self.origin), settings.root_folder)
+        if forced_color(self.param.transform_param) not in (None, settings.is_color):
+            log.warning("Layer %s: is_color decides the colour, as in Caffe", self.param.name)
+        form = ImageFormat(settings.new_height, settings.new_width, settings.is_color)
+        dataset = ImageListDataset(entries, form, self.context.images)
+        self.open(dataset, settings.batch_size, settings.shuffle)
+
+    def _skipped_rows(self) -> int:
+        bound = self.param.image_data_param.rand_skip
+        return int(self.rng("skip").integers(bound)) if bound else 0
+
+
+@register("ArrayData")
+class ArrayData(DatasetLayer):
+    """Images or feature rows from a named dataset or an array file, held in memory."""
+
+    fields = ("array_data_param", "transform_param")
+
+    def setup(self, *bottoms: Shape) -> None:
+        settings = self.param.array_data_param
+        arrays = load_arrays(settings.source, self.origin)
+        color = forced_color(self.param.transform_param)
+        items = as_items(arrays.x, ImageFormat(settings.new_height, settings.new_width, color))
+        dataset = ArrayDataset(settings.source, items, arrays.y)
+        self.open(dataset, settings.batch_size, settings.shuffle)

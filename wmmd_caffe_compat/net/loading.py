@@ -1,0 +1,94 @@
+"""Reading a net prototxt, and selecting the layers of one phase."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from wmmd_caffe_compat.errors import InputError, located, require, suggestion
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.files import StrPath, find
+from wmmd_caffe_compat.formats.text import UnknownFieldsError, read_prototxt, unsupported
+from wmmd_caffe_compat.formats.upgrade import upgrade_net
+from wmmd_caffe_compat.layers import LAYERS
+
+
+@dataclass(frozen=True)
+class NetSource:
+    """A net in the current format, and the file from which its paths also resolve."""
+
+    param: pb.NetParameter
+    origin: Path | None = None
+
+    def __str__(self) -> str:
+        return str(self.origin or f"net '{self.param.name}'")
+
+    def select(self, state: pb.NetState) -> "NetSource":
+        """The layers that `state` includes, each with its phase filled in."""
+        chosen = pb.NetParameter()
+        chosen.CopyFrom(self.param)
+        chosen.ClearField("layer")
+        chosen.state.CopyFrom(state)
+        with located(self):
+            chosen.layer.extend(layer for layer in self.param.layer if _is_included(layer, state))
+            require(chosen.layer, f"it has no layers in the {pb.Phase.Name(state.phase)} phase")
+        for layer in chosen.layer:
+            layer.ClearField("include")
+            layer.ClearField("exclude")
+            if not layer.HasField("phase"):
+                layer.phase = state.phase
+        if faults := _unknown_types(chosen):
+            raise InputError(unsupported(self, faults))
+        return NetSource(chosen, self.origin)
+
+    def in_phase(self, phase: int, level: int = 0, stages: tuple[str, ...] = ()) -> "NetSource":
+        state = pb.NetState(phase=pb.Phase.Name(phase), level=level)
+        state.stage.extend([*self.param.state.stage, *stages])
+        return self.select(state)
+
+
+def read_net(path: StrPath, named_in: Path | None = None) -> NetSource:
+    found = find(path, named_in)
+    try:
+        return upgraded(read_prototxt(found, pb.NetParameter), found)
+    except UnknownFieldsError as error:
+        assert isinstance(error.rest, pb.NetParameter)
+        raise InputError(unsupported(found, error.faults + _unknown_types(error.rest))) from None
+
+
+def upgraded(param: pb.NetParameter, origin: Path | None) -> NetSource:
+    source = NetSource(param, origin)
+    with located(source):
+        upgrade_net(param)
+    return source
+
+
+def _unknown_types(param: pb.NetParameter) -> list[str]:
+    users: dict[str, list[str]] = {}
+    for layer in param.layer:
+        if layer.type not in LAYERS:
+            users.setdefault(layer.type, []).append(layer.name)
+    faults = [
+        f"layer type '{kind}'{suggestion(kind, LAYERS)} in layer '{names[0]}'"
+        + (f" and {len(names) - 1} more layers" if len(names) > 1 else "")
+        for kind, names in users.items()
+    ]
+    return faults and [*faults, "(docs/layers.md lists the known types)"]
+
+
+def _is_included(layer: pb.LayerParameter, state: pb.NetState) -> bool:
+    require(
+        not (layer.include and layer.exclude),
+        f"layer '{layer.name}': give include rules or exclude rules, not both",
+    )
+    if layer.include:
+        return any(_matches(rule, state) for rule in layer.include)
+    return not any(_matches(rule, state) for rule in layer.exclude)
+
+
+def _matches(rule: pb.NetStateRule, state: pb.NetState) -> bool:
+    return (
+        (not rule.HasField("phase") or rule.phase == state.phase)
+        and (not rule.HasField("min_level") or state.level >= rule.min_level)
+        and (not rule.HasField("max_level") or state.level <= rule.max_level)
+        and set(rule.stage) <= set(state.stage)
+        and set(rule.not_stage).isdisjoint(state.stage)
+    )

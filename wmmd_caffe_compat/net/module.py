@@ -1,0 +1,198 @@
+"""A Caffe net as a torch module."""
+
+import logging
+import math
+from collections.abc import Collection, Hashable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from wmmd_caffe_compat.errors import InputError, listing, located, require
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.custom_fields import extended
+from wmmd_caffe_compat.formats.files import StrPath
+from wmmd_caffe_compat.formats.weights import write_weights
+from wmmd_caffe_compat.layers import Context, Layer, Shape
+from wmmd_caffe_compat.layers.inputs import Input
+
+from .graph import Graph, Node
+from .limits import check_blob, check_memory
+from .loading import NetSource
+from .parameters import Parameters, saved_layer
+from .passes import PASSES, Pass
+from .plan import Call, Plan, Setting, Step, Tops, Values
+
+log = logging.getLogger(__name__)
+
+RAMP_STEEPNESS = 5  # tanh(5p) is the 2 / (1 + exp(-10p)) - 1 of Ganin and Lempitsky
+
+
+class NetModule(nn.Module):
+    """Calling it takes the Input layers' blobs, in order or by name, and returns the outputs.
+
+    `source` holds the layers of one phase. Parameters come from the layers of the same name in
+    `share_with`, else from the `weights` files, else from their fillers.
+    """
+
+    def __init__(
+        self,
+        source: NetSource,
+        context: Context | None = None,
+        weights: Sequence[Path] = (),
+        share_with: "NetModule | None" = None,
+    ) -> None:
+        super().__init__()
+        self.source, self.context = source, context or Context()
+        self.training = source.param.state.phase == pb.TRAIN
+        self.passes: Sequence[Pass] = PASSES
+        self.params = Parameters()
+        self.layers: list[Layer] = []
+        self.shapes: list[Shape] = []  # by value
+        self._plans: dict[Hashable, Plan] = {}
+        with located(source):
+            self.graph = Graph(source.param)
+            for node in self.graph.nodes:
+                with located(node):
+                    self._add_layer(node)
+            self._check_memory()
+            self.params.allocate(self.context.device, share_with.params if share_with else None)
+        self.stack = nn.ModuleList(self.layers).to(self.context.device)
+        self.inputs = {
+            self.graph.names[top]: top for node in self.graph.of_kind(Input) for top in node.tops
+        }
+        self._loss_terms = [
+            (top, weight, node.param.loss_ramp_iter)
+            for node in self.graph.nodes
+            for top, weight in zip(node.tops, node.loss_weights, strict=True)
+            if weight
+        ]
+        self.results = frozenset([*self.graph.outputs.values(), *(x[0] for x in self._loss_terms)])
+        if weights:
+            self.load_weights(weights)
+        self.params.fill_rest(self.context)
+
+    def _add_layer(self, node: Node) -> None:
+        layer = node.kind(node.param, self.context, self.source.origin)
+        for field, _ in extended(node.param).ListFields():
+            if field.name.endswith("_param") and field.name not in layer.fields:
+                log.warning("The %s does not use its %s", node, field.name)
+        layer.setup(*self.bottom_shapes(node))
+        for spec in layer.blob_specs:
+            check_blob(spec.shape)
+        self.params.declare(layer)
+        self.layers.append(layer)
+        self.shapes += self._top_shapes(node)
+
+    def bottom_shapes(self, node: Node) -> list[Shape]:
+        return [self.shapes[value] for value in node.bottoms]
+
+    def _top_shapes(self, node: Node) -> list[Shape]:
+        shapes = self.layers[node.index].reshape(*self.bottom_shapes(node))
+        require(len(shapes) == len(node.tops), f"it gives {len(shapes)} tops, not {len(node.tops)}")
+        for shape in shapes:
+            check_blob(shape)
+        return shapes
+
+    def _check_memory(self) -> None:
+        """A lower bound: parameters, their gradients and history, and what backward keeps."""
+        learned = [item for item in self.params.learnables if item.lr_mult and self.training]
+        trained = {name for item in learned for name, _, _ in item.slots}
+        held = [item.spec.shape for item in self.params.learnables + 2 * learned]
+        for node in self.graph.nodes:
+            if not node.bottoms or node.param.name in trained:
+                held += [self.shapes[top] for top in node.tops]
+        check_memory(held, self.context.device)
+
+    def load_weights(self, paths: Sequence[Path]) -> None:
+        if left := self.params.load(paths):
+            log.warning("Layers left at their initial values: %s", listing(left, most=len(left)))
+
+    def save_weights(self, path: StrPath, diffs: dict[Tensor, Tensor] | None = None) -> None:
+        layers = [saved_layer(layer, diffs) for layer in self.layers]
+        write_weights(path, self.source.param.name, layers)
+
+    def reshape(self, shapes: dict[int, Shape]) -> None:
+        """Give input values new shapes, and check that every layer can follow."""
+        self._plans.clear()
+        previous = list(self.shapes)
+        try:
+            for node in self.graph.nodes:
+                with located(f"{self.source}: {node}"):
+                    tops = self._top_shapes(node) if node.bottoms else []
+                for top, shape in zip(
+                    node.tops, tops or map(previous.__getitem__, node.tops), strict=True
+                ):
+                    self.shapes[top] = shapes.get(top, shape)
+        except InputError:
+            self.shapes = previous
+            raise
+
+    def forward(self, *inputs: Tensor, **named: Tensor) -> dict[str, Tensor]:
+        given = dict(zip(self.inputs, inputs, strict=False)) | named
+        if set(given) != set(self.inputs) or len(inputs) + len(named) != len(given):
+            raise InputError(f"{self.source}: give one tensor for each input: {list(self.inputs)}")
+        values = self.run({self.inputs[name]: tensor for name, tensor in given.items()})
+        return {name: values[value] for name, value in self.graph.outputs.items()}
+
+    def run(self, feed: Values | None = None, keep: Collection[int] | None = None) -> Values:
+        """Compute the values in `keep`, by default the outputs and losses."""
+        feed, kept = feed or {}, self.results if keep is None else frozenset(keep)
+        if torch.compiler.is_exporting():
+            return Plan(self.steps(feed), kept).run(dict(feed))
+        if any(x.shape != self.shapes[value] for value, x in feed.items()):
+            self.reshape({value: tuple(x.shape) for value, x in feed.items()})
+        tensors = [*feed.values(), *(item.tensor for item in self.params.learnables)]
+        device = tensors[0].device if tensors else self.context.device
+        flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
+        if (key := (tuple(feed), kept, device, flags)) not in self._plans:
+            steps = self.steps(feed)
+            for rewrite in self.passes:
+                steps = rewrite(steps, Setting(kept, self.shapes, device))
+            self._plans[key] = Plan(steps, kept)
+        return self._plans[key].run(dict(feed))
+
+    def steps(self, feed: Values) -> list[Step]:
+        """One step for each layer whose tops are not given."""
+        differentiated = {value for value, x in feed.items() if x.requires_grad}
+        steps = []
+        for node, layer in zip(self.graph.nodes, self.layers, strict=True):
+            if node.tops and all(top in feed for top in node.tops):
+                continue
+            needs_gradient = torch.is_grad_enabled() and (
+                any(blob.requires_grad for blob in layer.blobs)
+                or not differentiated.isdisjoint(node.bottoms)
+            )
+            if needs_gradient:
+                differentiated.update(node.tops)
+            plain = all(node.param.propagate_down)
+            call = layer.forward if plain else partial(_cutting, layer.forward, node.param)
+            rowwise = layer.is_rowwise(*self.bottom_shapes(node))
+            steps.append(Step(call, node.bottoms, node.tops, layer, rowwise, needs_gradient, plain))
+        return steps
+
+    def loss_weights(self) -> dict[int, float]:
+        """By value, at the current iteration."""
+        iteration = self.context.iteration
+        return {
+            value: weight * math.tanh(RAMP_STEEPNESS * iteration / ramp) if ramp else weight
+            for value, weight, ramp in self._loss_terms
+        }
+
+    def loss(self, values: Values) -> Tensor:
+        total = torch.zeros((), device=self.context.device)
+        for value, weight in self.loss_weights().items():
+            term = values[value]
+            total = total.add(term.sum() if term.dim() else term, alpha=weight)
+        return total
+
+    def train(self, mode: bool = True) -> Self:
+        self._plans.clear()
+        return super().train(mode)
+
+
+def _cutting(call: Call, param: pb.LayerParameter, *bottoms: Tensor) -> Tops:
+    flags = param.propagate_down
+    return call(*(x if flag else x.detach() for x, flag in zip(bottoms, flags, strict=True)))

@@ -1,0 +1,1 @@
+"""Training: Caffe's solvers, with the classification EM of WDAN."""

@@ -1,0 +1,134 @@
+"""Where a run writes. Nothing that another run left there is ever lost."""
+
+import itertools
+import json
+import logging
+import math
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.formats.files import write_text
+
+log = logging.getLogger(__name__)
+
+METRICS = "metrics.jsonl"
+METRICS_VERSION = 1
+
+
+def read_metrics(path: Path) -> list[dict[str, Any]]:
+    """A last line that a crash cut short is left out."""
+    *lines, _ = path.read_text(encoding="utf-8", errors="replace").split("\n")
+    try:
+        records = [json.loads(line) for line in lines if line.strip()]
+        versions = [record.get("version", 0) for record in records if record["iteration"] >= 0]
+        newest = max(versions, default=0)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: this is not a run's metrics file; move it away") from None
+    require(newest <= METRICS_VERSION, f"{path}: written by a newer release; upgrade to read it")
+    return records
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class RunFolder:
+    def __init__(self, prefix: Path) -> None:
+        self.path, self._stem = prefix.parent, prefix.name
+        self._inputs: set[Path] = set()
+        self._written: set[Path] = set()
+        self._earlier: Path | None = None
+
+    def snapshot(self, iteration: int, suffix: str) -> Path:
+        return self.path / f"{self._stem}_iter_{iteration}{suffix}"
+
+    def snapshots(self) -> dict[Path, int]:
+        """This prefix's weights and states, with their iterations."""
+        pattern = re.compile(
+            re.escape(self._stem) + r"_iter_(\d+)\.(caffemodel|solverstate)(\.h5)?"
+        )
+        names = os.listdir(self.path) if self.path.is_dir() else []
+        matches = filter(None, map(pattern.fullmatch, names))
+        return {self.path / match[0]: int(match[1]) for match in matches}
+
+    def latest_state(self) -> Path | None:
+        found = self.snapshots()
+        states = [path for path in found if ".solverstate" in path.suffixes[-2:]]
+        return max(states, key=found.__getitem__, default=None)
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        self._inputs.update(path.resolve() for path in inputs)
+
+    def is_input(self, path: Path) -> bool:
+        return path.resolve() in self._inputs
+
+    def check_writable(self, needed_bytes: int) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            raise InputError(
+                f"{self.path}: cannot write there ({error.strerror}); choose a folder with --out"
+            ) from None
+        free = shutil.disk_usage(self.path).free
+        require(
+            needed_bytes <= free,
+            f"{self.path}: a snapshot needs {needed_bytes / 1e6:,.1f} MB and {free / 1e6:,.1f} MB "
+            "is free; make room, or choose another folder with --out",
+        )
+
+    def claim(self, path: Path) -> Path:
+        """Make way for a new file, moving what another run left there to a subfolder."""
+        require(
+            not self.is_input(path),
+            f"{path} is an input of this run and would be overwritten; choose a folder with --out",
+        )
+        if path.exists() and path not in self._written:
+            if self._earlier is None:
+                folders = (self.path / f"earlier-{number}" for number in itertools.count(1))
+                self._earlier = next(folder for folder in folders if not folder.exists())
+                self._earlier.mkdir()
+                log.warning("Moving an earlier run's files to %s", self._earlier)
+            path.rename(self._earlier / path.name)
+        self._written.add(path)
+        return path
+
+    def write(self, name: str, text: str) -> None:
+        path = self.path / name
+        unchanged = path.is_file() and path.read_bytes() == text.encode(errors="surrogateescape")
+        if not unchanged:
+            write_text(self.claim(path), text)
+
+    def begin(self, iteration: int) -> None:
+        """Start the metrics, or take them back to `iteration` for a resumed run."""
+        path, kept = self.path / METRICS, []
+        if iteration and path.exists():
+            kept = [
+                record
+                for record in read_metrics(path)
+                if record["iteration"] < iteration and record.get("kind") != "summary"
+            ]
+            if max(self.snapshots().values(), default=0) == iteration:
+                self._written.add(path)  # what is dropped led to no snapshot, and will be redone
+        elif not iteration:
+            # Left in place, they could be mistaken for this run's.
+            for stale in self.snapshots():
+                if not self.is_input(stale):
+                    self.claim(stale)
+        write_text(self.claim(path), "".join(json.dumps(record) + "\n" for record in kept))
+
+    def record(self, kind: str, iteration: int, **fields: Any) -> None:
+        line = json.dumps(_finite({"kind": kind, "iteration": iteration, **fields}))
+        with (self.path / METRICS).open("a", encoding="utf-8") as file:
+            file.write(line + "\n")

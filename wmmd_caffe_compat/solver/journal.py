@@ -1,0 +1,78 @@
+"""What a run reports: log lines in Caffe's words, and the same numbers in metrics.jsonl."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor
+
+from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.plan import Values
+
+log = logging.getLogger(__name__)
+
+
+def shares_text(values: Tensor) -> str:
+    return " ".join(f"{value:.3f}" for value in values.tolist())
+
+
+def output_lines(net: NetModule, values: Values) -> list[str]:
+    """One "name = value" for each number in the outputs, with its part in the loss."""
+    weights, lines = net.loss_weights(), []
+    for name, value in net.graph.outputs.items():
+        weight = weights.get(value, 0)
+        for number in values[value].flatten().tolist():
+            part = f" (* {weight:g} = {weight * number:g} loss)" if weight else ""
+            lines.append(f"{name} = {number:g}{part}")
+    return lines
+
+
+class Journal:
+    def __init__(self, record: Callable[..., None]) -> None:
+        self._record = record
+        self._last = time.perf_counter(), 0
+
+    def start(self, iteration: int) -> None:
+        self._last = time.perf_counter(), iteration
+
+    def training(
+        self, net: NetModule, values: Values, loss: float, rate: float, every: int
+    ) -> None:
+        iteration, (then, before) = net.context.iteration, self._last
+        seconds = time.perf_counter() - then
+        speed = f"{(iteration - before) / seconds:g} iter/s, {seconds:g}s/{every} iters"
+        log.info("Iteration %d (%s), loss = %g", iteration, speed, loss)
+        outputs = self._outputs("Train", net, values)
+        log.info("Iteration %d, lr = %g", iteration, rate)
+        self._record("train", iteration, loss=loss, lr=rate, outputs=outputs)
+        self.start(iteration)
+
+    def test(self, number: int, net: NetModule, values: Values) -> dict[str, Any]:
+        outputs = self._outputs("Test", net, values)
+        self._record("test", net.context.iteration, net=number, outputs=outputs)
+        return outputs
+
+    def class_weights(self, iteration: int, balance: ClassBalance) -> None:
+        log.info("CEM at iteration %d: alpha = %s", iteration, shares_text(balance.weights))
+        prior, alpha = balance.target_prior.tolist(), balance.weights.tolist()
+        self._record("cem", iteration, target_prior=prior, alpha=alpha)
+
+    def _outputs(self, phase: str, net: NetModule, values: Values) -> dict[str, Any]:
+        for number, line in enumerate(output_lines(net, values)):
+            log.info("    %s net output #%d: %s", phase, number, line)
+        return {name: values[value].tolist() for name, value in net.graph.outputs.items()}
+
+
+def log_magnitudes(net: NetModule, values: Values) -> None:
+    """Caffe's `debug_info`: the mean absolute value of each blob, parameter and gradient."""
+    for node, layer in zip(net.graph.nodes, net.layers, strict=True):
+        blobs = [("Forward", f"top blob {net.graph.names[v]} data", values[v]) for v in node.tops]
+        for index, blob in enumerate(layer.parameters(recurse=False)):
+            blobs.append(("Forward", f"param blob {index} data", blob))
+            if blob.grad is not None:
+                blobs.append(("Backward", f"param blob {index} diff", blob.grad))
+        for direction, what, tensor in blobs:
+            size = tensor.detach().abs().mean()
+            log.info("    [%s] Layer %s, %s: %g", direction, node.param.name, what, size)

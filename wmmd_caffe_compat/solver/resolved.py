@@ -1,0 +1,40 @@
+"""The prototxts that record what a run really used."""
+
+import os
+from contextlib import suppress
+
+from wmmd_caffe_compat.data.named import is_named
+from wmmd_caffe_compat.errors import InputError
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.files import find
+from wmmd_caffe_compat.formats.text import to_prototxt
+from wmmd_caffe_compat.net.loading import NetSource
+
+from .spec import NET_FIELDS, SolverSpec
+
+
+def resolved_prototxts(spec: SolverSpec, seed: int) -> dict[str, str]:
+    """By file name: a solver and its nets, with overrides applied, that repeat this run."""
+    solver = pb.SolverParameter()
+    solver.CopyFrom(spec.param)
+    for field in (*NET_FIELDS, "test_net", "test_net_param", "train_state", "test_state"):
+        solver.ClearField(field)
+    solver.random_seed = seed
+    solver.train_net = "resolved_train.prototxt"
+    solver.test_net.extend(f"resolved_test{number}.prototxt" for number in range(len(spec.tests)))
+    nets = zip([solver.train_net, *solver.test_net], [spec.train, *spec.tests], strict=True)
+    texts = {name: to_prototxt(with_absolute_paths(net)) for name, net in nets}
+    return texts | {"resolved_solver.prototxt": to_prototxt(solver)}
+
+
+def with_absolute_paths(source: NetSource) -> pb.NetParameter:
+    param = pb.NetParameter()
+    param.CopyFrom(source.param)
+    for layer in param.layer:
+        for field, block in layer.ListFields():
+            for name in ("source", "mean_file"):
+                path = getattr(block, name, "")
+                if path and not (field.name == "array_data_param" and is_named(path)):
+                    with suppress(InputError):
+                        setattr(block, name, os.path.abspath(find(path, source.origin)))
+    return param

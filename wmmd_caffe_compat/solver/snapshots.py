@@ -1,0 +1,71 @@
+"""The part of a snapshot that stock Caffe lacks: what layers and the CEM step carry along."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+import torch
+
+from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.layers import Layer
+from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.parameters import to_numpy
+
+log = logging.getLogger(__name__)
+
+_TARGET_PRIOR = "target_prior"
+
+
+def _keyed_layers(nets: Sequence[NetModule]) -> Iterator[tuple[str, Layer]]:
+    for number, net in enumerate(nets):
+        seen: list[str] = []
+        for layer in net.layers:
+            yield f"net{number}/{layer.param.name}/{seen.count(layer.param.name)}", layer
+            seen.append(layer.param.name)
+
+
+def collect_state(nets: Sequence[NetModule]) -> dict[str, np.ndarray]:
+    """`nets` is the train net, then the test nets."""
+    arrays = {
+        f"{key}/{name}": to_numpy(value).copy()
+        for key, layer in _keyed_layers(nets)
+        for name, value in layer.saved_state().items()
+    }
+    if balance := nets[0].context.balance:
+        arrays[_TARGET_PRIOR] = to_numpy(balance.target_prior).copy()
+    return arrays
+
+
+def restore_state(nets: Sequence[NetModule], arrays: dict[str, np.ndarray]) -> None:
+    for name, current in collect_state(nets).items():
+        stored = arrays.get(name, current)
+        require(
+            stored.shape == current.shape or 0 in (stored.size, current.size),
+            f"its '{name}' is {stored.shape} where this run has {current.shape}, so the data or "
+            "the net has changed. Start from the snapshot's weights with --weights instead",
+        )
+    for key, layer in _keyed_layers(nets):
+        names = {name: f"{key}/{name}" for name in layer.saved_state()}
+        if all(stored in arrays for stored in names.values()):
+            layer.restore_state({name: torch.tensor(arrays[x]) for name, x in names.items()})
+        elif arrays:
+            log.warning(
+                "The snapshot has no state for layer %s, which starts afresh", layer.param.name
+            )
+    balance = nets[0].context.balance
+    if balance and _TARGET_PRIOR in arrays:
+        balance.set_target_prior(torch.tensor(arrays[_TARGET_PRIOR]))
+
+
+def weights_of(state: Path, learned_net: str) -> Path:
+    """Look beside the state first, so that a moved or copied folder never mixes two runs."""
+    name = PureWindowsPath(learned_net).name  # which splits at both kinds of slash
+    twin = ".caffemodel".join(state.name.rsplit(".solverstate", 1))
+    places = [state.parent / name, state.with_name(twin), Path(learned_net)]
+    for place in places:
+        if place != state and place.is_file():
+            return place
+    raise InputError(
+        f"{state}: cannot find its weights '{learned_net}'; put '{name}' beside the solver state"
+    )

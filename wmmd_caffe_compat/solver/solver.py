@@ -1,0 +1,293 @@
+"""The training loop, in Caffe's order of events."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wmmd_caffe_compat.errors import located, require
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate, write_solverstate
+from wmmd_caffe_compat.formats.weights import check_binary_size
+from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.layers.context import fresh_seed
+from wmmd_caffe_compat.layers.streams import Stream
+from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.net.domains import check_labels, target_nodes
+from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.plan import Values
+
+from .cem import ClassificationEM
+from .divergence import check_parameters, explain_loss
+from .folder import METRICS_VERSION, RunFolder
+from .journal import Journal, log_magnitudes
+from .rates import RateSchedule
+from .resolved import resolved_prototxts
+from .rules import RULES
+from .snapshots import collect_state, restore_state, weights_of
+from .spec import SolverSpec
+from .target import Domains
+from .update import Updater
+
+log = logging.getLogger(__name__)
+
+
+def run_folder(spec: SolverSpec, out: Path | None) -> RunFolder:
+    """As in Caffe master, a missing prefix or a folder takes the solver file's name."""
+    stated = spec.param.snapshot_prefix
+    prefix = Path(stated) if stated else spec.origin.with_suffix("")
+    if stated.endswith("/") or (stated and prefix.is_dir() and out is None):
+        prefix /= spec.origin.stem
+    return RunFolder(prefix if out is None else out / prefix.name)
+
+
+class Solver:
+    def __init__(
+        self,
+        spec: SolverSpec,
+        out: Path | None = None,
+        weights: Sequence[Path] = (),
+        context: Context | None = None,
+    ) -> None:
+        self.spec, self.param = spec, spec.param
+        self.context = context or Context(fresh_seed())
+        if self.param.random_seed >= 0:
+            self.context.seed = self.param.random_seed
+        self.net = NetModule(spec.train, self.context, weights)
+        self.test_nets = [NetModule(net, self.context, share_with=self.net) for net in spec.tests]
+        for net in self.nets:
+            check_labels(net)
+        self._load_into_test_nets(weights)
+        self.updater = Updater(self.param, self.net.params.learnables)
+        self.schedule = RateSchedule(self.param)
+        self.domains, self.cem = self._adaptation()
+        self.folder = run_folder(spec, out)
+        origins = (net.origin for net in (spec.train, *spec.tests))
+        self.folder.protect([spec.origin, *filter(None, origins), *weights])
+        self.journal = Journal(self.folder.record)
+        self.model: Path | None = None  # the latest snapshot's weights
+        # How each net is run. The pycaffe surface puts its own here, to see every blob.
+        self.forward: Callable[[NetModule], Values] = self._forward
+        self._losses: deque[Tensor] = deque(maxlen=self.param.average_loss)
+        self._snapshot_iteration = -1
+        self._has_begun = False
+
+    @property
+    def iteration(self) -> int:
+        return self.context.iteration
+
+    @property
+    def nets(self) -> list[NetModule]:
+        return [self.net, *self.test_nets]
+
+    def _load_into_test_nets(self, weights: Sequence[Path]) -> None:
+        """Only a test net with parameters of its own needs the files read again."""
+        shared = {item.tensor for item in self.net.params.learnables}
+        for net in self.test_nets:
+            if any(item.tensor not in shared for item in net.params.learnables):
+                net.params.load(weights, required=False)
+
+    def _adaptation(self) -> tuple[Domains | None, ClassificationEM | None]:
+        if not target_nodes(self.net.graph):
+            require(
+                not self.param.HasField("cem_param"),
+                f"{self.spec.origin}: cem_param needs a target; give a Data, ImageData or "
+                "ArrayData layer of the train net 'domain: TARGET'",
+            )
+            if self.net.graph.of_kind(WeightedMMDLoss):
+                log.warning("No data layer has 'domain: TARGET', so alpha stays 1")
+            return None, None
+        domains = Domains(self.net, self.param.cem_param.scores)
+        if self.param.method != pb.SolverParameter.WDAN:
+            return domains, None
+        with located(self.spec.origin):
+            return domains, ClassificationEM(self.param, self.net, domains)
+
+    def _is_due(self, interval: int) -> bool:
+        return interval > 0 and self.iteration % interval == 0
+
+    def _shows_blobs(self) -> bool:
+        wanted = self.param.debug_info or self.net.source.param.debug_info
+        return wanted and self._is_due(self.param.display)
+
+    def _forward(self, net: NetModule) -> Values:
+        return net.run(keep=range(len(net.shapes)) if self._shows_blobs() else None)
+
+    def begin(self) -> None:
+        """Check that results can be kept, and record what this run uses. Runs once."""
+        if self._has_begun:
+            return
+        size = 4 * sum(item.tensor.numel() for item in self.net.params.learnables)
+        histories = RULES[self.param.type].histories
+        saves = self.param.snapshot_after_train or 0 < self.param.snapshot <= self.param.max_iter
+        if saves and self.param.snapshot_format == pb.SolverParameter.BINARYPROTO:
+            check_binary_size(size * max(histories, 1 + self.param.snapshot_diff))
+        self.folder.check_writable(saves * size * (1 + histories + self.param.snapshot_diff))
+        for path, iteration in self.folder.snapshots().items():
+            due = self.param.snapshot and iteration % self.param.snapshot == 0
+            ahead = self.iteration < iteration <= self.param.max_iter
+            if ahead and (due or iteration == self.param.max_iter) and self.folder.is_input(path):
+                self.folder.claim(path)  # which refuses now rather than after training
+        self.folder.begin(self.iteration)
+        for name, text in resolved_prototxts(self.spec, self.context.seed).items():
+            if not self.folder.is_input(self.folder.path / name):
+                self.folder.write(name, text)
+        prior = self.context.balance.source_prior.tolist() if self.context.balance else None
+        self.folder.record(
+            "start",
+            self.iteration,
+            version=METRICS_VERSION,
+            net=self.net.source.param.name,
+            seed=self.context.seed,
+            source_prior=prior,
+        )
+        self.journal.start(self.iteration)
+        self._has_begun = True
+
+    def step(self) -> None:
+        self.begin()
+        param = self.param
+        if self._is_due(param.test_interval) and (self.iteration or param.test_initialization):
+            self.test()
+        if self.cem and self.cem.is_due(self.iteration):
+            self.cem.update()
+            self.journal.class_weights(self.iteration, self.cem.balance)
+        values = self.compute_gradients()
+        rate = self.schedule.advance(self.iteration)
+        require(math.isfinite(rate), "the learning rate has overflowed; correct gamma or power")
+        if self._is_due(param.display):
+            if self._shows_blobs():
+                log_magnitudes(self.net, values)
+            self.journal.training(self.net, values, self.smoothed_loss(), rate, param.display)
+        self.updater.apply(self.iteration, rate)
+        self.context.iteration += 1
+        if self._is_due(param.snapshot):
+            self.snapshot()
+
+    def compute_gradients(self) -> Values:
+        """Sum the gradients of `iter_size` batches, and return the last one's values."""
+        self.updater.clear_gradients()
+        self.context.start_stream("train", self.iteration)
+        losses = []
+        for _ in range(self.param.iter_size):
+            values = self.forward(self.net)
+            loss = self.net.loss(values)
+            if loss.requires_grad:
+                loss.backward()
+            losses.append(loss.detach())
+        self._losses.append(losses[0] if len(losses) == 1 else torch.stack(losses).mean())
+        # Reading the loss would stall a GPU, so there it is checked only when it is displayed.
+        if (loss.is_cpu or self._is_due(self.param.display)) and not math.isfinite(
+            self._losses[-1]
+        ):
+            explain_loss(self.net, self.param.iter_size)
+        return values
+
+    def smoothed_loss(self) -> float:
+        return torch.stack(list(self._losses)).mean().item()
+
+    @torch.no_grad()
+    def test(self) -> list[dict[str, Any]]:
+        """Each test net's outputs, averaged over its `test_iter` batches."""
+        self.begin()
+        results = []
+        for number, (net, batches) in enumerate(
+            zip(self.test_nets, self.param.test_iter, strict=True)
+        ):
+            log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
+            self.context.start_stream("test", self.iteration, number)
+            means: Values = {}
+            for _ in range(batches):
+                values = self.forward(net)
+                means = {v: means.get(v, 0) + values[v].double() / batches for v in net.results}
+            if self.param.test_compute_loss:
+                log.info("Test loss: %g", net.loss(means))
+            results.append(self.journal.test(number, net, means))
+        return results
+
+    def solve(self, after_step: Callable[[], bool] = lambda: True) -> bool:
+        """Train to `max_iter`. If `after_step` returns False, snapshot and return False."""
+        self.begin()
+        param = self.param
+        log.info("Solving %s", self.net.source.param.name)
+        log.info("Learning Rate Policy: %s", param.lr_policy)
+        if self.cem and param.cem_param.start_iter >= param.max_iter:
+            log.warning("The run ends before cem_param.start_iter, so alpha is never estimated")
+        try:
+            while self.iteration < param.max_iter:
+                self.step()
+                if not after_step():
+                    self._snapshot_once()
+                    log.info("Optimization stopped early.")
+                    return False
+            self._finish()
+            return True
+        finally:
+            for layer in (x for net in self.nets for x in net.layers if isinstance(x, Stream)):
+                layer.prefetcher.cancel()
+
+    def _finish(self) -> None:
+        if self.param.snapshot_after_train:
+            self._snapshot_once()
+        if self._is_due(self.param.display):
+            self.context.start_stream("train", self.iteration)
+            with torch.no_grad():
+                self._losses.append(self.net.loss(self.forward(self.net)))
+            log.info("Iteration %d, loss = %g", self.iteration, self.smoothed_loss())
+        if self._is_due(self.param.test_interval):
+            self.test()
+        log.info("Optimization Done.")
+
+    def _snapshot_once(self) -> None:
+        if self._snapshot_iteration != self.iteration:
+            self.snapshot()
+
+    def snapshot(self) -> None:
+        """The state is written after the weights, so every state on disk can be resumed."""
+        self.begin()
+        check_parameters(self.net)
+        is_hdf5 = self.param.snapshot_format == pb.SolverParameter.HDF5
+        form, suffix = ("HDF5", ".h5") if is_hdf5 else ("binary proto", "")
+        state_path, model = (
+            self.folder.claim(self.folder.snapshot(self.iteration, kind + suffix))
+            for kind in (".solverstate", ".caffemodel")
+        )
+        log.info("Snapshotting to %s file %s", form, model)
+        self.net.save_weights(model, self.updater.last_steps if self.param.snapshot_diff else None)
+        log.info("Snapshotting solver state to %s file %s", form, state_path)
+        state = SolverState(
+            self.iteration,
+            str(model),
+            self.schedule.current_step,
+            self.updater.history(),
+            self.context.seed,
+            collect_state(self.nets),
+        )
+        write_solverstate(state_path, state)
+        self.model, self._snapshot_iteration = model, self.iteration
+
+    def restore(self, path: Path) -> None:
+        log.info("Resuming from %s", path)
+        state = read_solverstate(path)
+        self.model = weights_of(path, state.learned_net)
+        with located(path):
+            self.updater.restore(state.history)
+            if state.seed is None:
+                log.info("Caffe wrote this state, so the data restarts from its beginning")
+            elif self.param.random_seed not in (-1, state.seed):
+                log.warning("Continuing with the snapshot's seed, %d, not random_seed", state.seed)
+            self.context.seed = self.context.seed if state.seed is None else state.seed
+            restore_state(self.nets, state.arrays)
+        if self.cem:
+            self.cem.apply_given_prior()
+        self.net.load_weights([self.model])
+        self.context.iteration = self._snapshot_iteration = state.iteration
+        self.schedule.current_step = state.current_step
+        self.folder.protect([path, self.model])
+        self._losses.clear()
+        self._has_begun = False

@@ -1,0 +1,67 @@
+"""Running the classifier under training over all rows of the target."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wmmd_caffe_compat.errors import located, require
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.layers.datasets import DatasetLayer
+from wmmd_caffe_compat.layers.linear import InnerProduct
+from wmmd_caffe_compat.net.deploy import class_losses, extract
+from wmmd_caffe_compat.net.domains import datasets_behind, target_nodes
+from wmmd_caffe_compat.net.loading import NetSource
+from wmmd_caffe_compat.net.module import NetModule
+
+BATCH_VALUES = 16 << 20
+MAX_BATCH_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Predictions:
+    scores: Tensor  # (rows, classes), before the softmax
+    features: Tensor  # what the last fully connected layer reads
+
+
+class Domains:
+    """A train net's source and target layers, and its classifier in the TEST phase."""
+
+    def __init__(self, net: NetModule, scores_blob: str = "") -> None:
+        graph = net.graph
+        with located(net.source):
+            targets, losses = target_nodes(graph), class_losses(graph)
+            require(len(targets) == 1, "exactly one data layer may have domain: TARGET")
+            require(losses, "adaptation needs a SoftmaxWithLoss on the source's labels")
+            sources = datasets_behind(graph, losses[0].bottoms[1])
+            require(len(sources) == 1, f"the labels of {losses[0]} must come from one data layer")
+            scores = graph.value(scores_blob) if scores_blob else losses[0].bottoms[0]
+            require(
+                math.prod(net.shapes[scores][2:]) == 1,
+                f"adaptation needs one score for each class and row, not {net.shapes[scores]}",
+            )
+        source, target = net.layers[sources[0].index], net.layers[targets[0].index]
+        assert isinstance(source, DatasetLayer)
+        assert isinstance(target, DatasetLayer)
+        self.source, self.target, self.main_loss = source, target, losses[0]
+        self.classes = net.shapes[scores][1]
+        self.deploy, (self.scores_blob,) = extract(
+            graph, [scores], lambda _: (1, *target.shapes[0][1:])
+        )
+        self.deploy.name = net.source.param.name
+        classifier = NetSource(self.deploy, net.source.origin).in_phase(pb.TEST)
+        self._net = NetModule(classifier, net.context, share_with=net)
+        require(len(self._net.inputs) == 1, f"{net.source}: the class scores must need one input")
+        last = self._net.graph.of_kind(InnerProduct)[-1:]
+        self._scores = self._net.graph.value(self.scores_blob)
+        self._features = last[0].bottoms[0] if last else self._scores
+
+    @torch.no_grad()
+    def predict(self, layer: DatasetLayer, rows: np.ndarray | None = None) -> Predictions:
+        rows = np.arange(len(layer.dataset)) if rows is None else rows
+        size = min(max(BATCH_VALUES // math.prod(layer.shapes[0][1:]), 1), MAX_BATCH_ROWS)
+        (fed,), wanted = self._net.inputs.values(), (self._scores, self._features)
+        results = [self._net.run({fed: batch}, wanted) for batch in layer.plain_batches(rows, size)]
+        return Predictions(*(torch.cat([x[value].flatten(1) for x in results]) for value in wanted))
