@@ -1,24 +1,29 @@
 """Caffe on PyTorch, with weighted-MMD domain adaptation."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from .adaptation.mmd import WeightedMMD as WeightedMMD
-    from .errors import InputError as InputError
+from typing import Any
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that a command's --help does not wait for torch.
 _EXPORTS = {
-    ".adaptation.mmd": ["WeightedMMD"],
-    ".errors": ["InputError"],
+    ".adaptation.mmd": "WeightedMMD",
+    ".errors": "InputError",
+    ".formats.caffe_pb2": "TRAIN TEST",
+    ".formats.net_spec": "NetSpec params to_proto",
+    ".pycaffe.classifier": "Classifier",
+    ".pycaffe.net": "Layer Net load_module",
+    ".pycaffe.mode": "init_log layer_type_list set_device set_mode_cpu set_mode_gpu set_random_seed",
+    ".pycaffe.solver": "AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver get_solver",
 }
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
+_SUBMODULES = ("io", "layers", "proto")
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted([*_HOMES, *_SUBMODULES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

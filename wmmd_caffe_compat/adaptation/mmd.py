@@ -34,10 +34,10 @@ def quadratic_estimate(gram: Tensor, source_weights: Tensor, target_weights: Ten
     return gram @ masses @ masses
 
 
-def quadruple_distances(rows: Tensor, quadruples: Tensor) -> Tensor:
-    """(4, quadruples) squared distances of the pairs (s, s'), (t, t'), (s, t') and (s', t)."""
+def quadruple_pairs(quadruples: Tensor) -> tuple[Tensor, Tensor]:
+    """The two ends, each (4, quadruples), of the pairs (s, s'), (t, t'), (s, t') and (s', t)."""
     s, s2, t, t2 = quadruples.unbind(1)
-    return pair_distances(rows, torch.stack([s, t, s, s2]), torch.stack([s2, t2, t2, t]))
+    return torch.stack([s, t, s, s2]), torch.stack([s2, t2, t2, t])
 
 
 def linear_terms(kernels: Tensor, weights: Tensor, quadruples: Tensor) -> Tensor:
@@ -154,7 +154,7 @@ class WeightedMMD(nn.Module):
         learning = self.learn_kernel_weights and self.training
         if learning or self.estimator == "linear":
             quadruples = disjoint_quadruples(sources, targets, rows.device)
-            distances = quadruple_distances(rows, quadruples)
+            distances = pair_distances(rows, *quadruple_pairs(quadruples))
             kernels = gaussian_kernels(distances, bandwidth, self._ladder)
             terms = linear_terms(kernels, weights, quadruples)
             if learning:

@@ -5,8 +5,9 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from wmmd_caffe_compat.errors import located, require
+from wmmd_caffe_compat.errors import require
 
+from .nets import add_net_flags, new_context
 from .progress import progress_bar
 from .running import Parser
 from .signals import EFFECTS, signal_requests
@@ -34,6 +35,7 @@ def configure(parser: Parser) -> None:
     )
     parser.flag("level", type=int, help="the train net's level")
     parser.flag("stage", metavar="S[,S]", help="stages to add to the train net's")
+    add_net_flags(parser)
     for name, effect in DEFAULT_EFFECTS.items():
         parser.flag(
             f"{name.lower()}_effect",
@@ -47,7 +49,6 @@ def configure(parser: Parser) -> None:
 def train(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.formats.caffe_pb2 import NetState
     from wmmd_caffe_compat.formats.files import find
-    from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
     from wmmd_caffe_compat.solver.solver import Solver, run_folder
     from wmmd_caffe_compat.solver.spec import read_solver
@@ -59,8 +60,9 @@ def train(arguments: argparse.Namespace) -> None:
     )
     gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
     require(len(gpus) < 2, "--gpu: name one GPU")
+    context = new_context(arguments)
     state = NetState(level=arguments.level, stage=arguments.stage and arguments.stage.split(","))
-    spec = read_solver(arguments.solver, arguments.set, state)
+    spec = read_solver(arguments.solver, arguments.set, state, arguments.dialect)
     if arguments.snapshot == "latest":
         snapshot = run_folder(spec, arguments.out).latest_state()
         if snapshot is None:
@@ -71,11 +73,9 @@ def train(arguments: argparse.Namespace) -> None:
     if arguments.weights and not snapshot:
         weights = [find(name) for name in arguments.weights.split(",")]
     elif not snapshot:
-        with located(spec.origin):
-            names = [name.strip() for entry in spec.param.weights for name in entry.split(",")]
-            weights = [find(name, spec.origin) for name in names]
-    device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
-    solver = Solver(spec, arguments.out, weights, Context(device=device))
+        weights = spec.weights()
+    context.device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
+    solver = Solver(spec, arguments.out, weights, context)
     if snapshot:
         solver.restore(snapshot)
     effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}

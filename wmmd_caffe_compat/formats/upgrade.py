@@ -1,10 +1,13 @@
 """Caffe's older net and solver formats, rewritten as the current one."""
 
+import logging
 from typing import Any
 
 from wmmd_caffe_compat.errors import InputError, located, require
 
 from . import caffe_pb2 as pb
+
+log = logging.getLogger(__name__)
 
 _V1_TYPES = {
     name.upper(): name
@@ -50,10 +53,16 @@ def upgrade_net(net: pb.NetParameter) -> None:
     for old in net.layers:
         with located(f"layer '{old.name or old.layer.name}'"):
             net.layer.append(_from_v0(old) if old.HasField("layer") else _from_v1(old))
+        _move_transform_fields(net.layer[-1])
     net.ClearField("layers")
     _add_input_layer(net)
     for layer in net.layer:
-        _move_transform_fields(layer)
+        for block, field in _old_transform_fields(layer):
+            if (layer.type, field) != ("WindowData", "scale"):
+                log.warning(
+                    "Layer %s: %s in %s has no effect, as in Caffe; move it to transform_param",
+                    *(layer.name, field, block.DESCRIPTOR.name),
+                )
         if layer.type == "BatchNorm" and len(layer.param) == 3:
             for spec in layer.param:
                 spec.lr_mult = spec.decay_mult = 0
@@ -161,10 +170,16 @@ def _add_input_layer(net: pb.NetParameter) -> None:
     net.ClearField("input_dim")
 
 
+def _old_transform_fields(layer: pb.LayerParameter) -> list[tuple[Any, str]]:
+    return [
+        (block, field)
+        for block in (layer.data_param, layer.image_data_param, layer.window_data_param)
+        for field in ("scale", "mean_file", "crop_size", "mirror")
+        if block.HasField(field)
+    ]
+
+
 def _move_transform_fields(layer: pb.LayerParameter) -> None:
-    for name in ("data_param", "image_data_param", "window_data_param"):
-        block = getattr(layer, name)
-        for field in ("scale", "mean_file", "crop_size", "mirror"):
-            if block.HasField(field):
-                setattr(layer.transform_param, field, getattr(block, field))
-                block.ClearField(field)
+    for block, field in _old_transform_fields(layer):
+        setattr(layer.transform_param, field, getattr(block, field))
+        block.ClearField(field)

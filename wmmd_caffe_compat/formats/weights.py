@@ -31,9 +31,11 @@ def read_weights(path: Path) -> Weights:
     return weights
 
 
-def write_weights(path: StrPath, name: str, layers: Sequence[SavedLayer]) -> None:
-    """Write HDF5 if the name ends in `.h5`, else Caffe's binary format."""
-    if Path(path).suffix == ".h5":
+def write_weights(
+    path: StrPath, name: str, layers: Sequence[SavedLayer], as_hdf5: bool = False
+) -> None:
+    """Write HDF5 if asked or if the name ends in `.h5`, else Caffe's binary format."""
+    if as_hdf5 or Path(path).suffix == ".h5":
         _write_hdf5(path, layers)
         return
     check_binary_size(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -38,6 +39,7 @@ class BlobSpec:
     shape: Shape
     filler: pb.FillerParameter
     learned: bool
+    values: np.ndarray | None = None  # in place of the filler
 
 
 class Layer(nn.Module):
@@ -75,21 +77,26 @@ class Layer(nn.Module):
         return False
 
     def add_blob(
-        self, shape: Sequence[int], filler: pb.FillerParameter | float = 0.0, learned: bool = True
+        self,
+        shape: Sequence[int],
+        filler: pb.FillerParameter | float = 0.0,
+        learned: bool = True,
+        values: np.ndarray | None = None,
     ) -> None:
         if not isinstance(filler, pb.FillerParameter):
             filler = pb.FillerParameter(value=filler)
-        self.blob_specs.append(BlobSpec(tuple(shape), filler, learned))
+        self.blob_specs.append(BlobSpec(tuple(shape), filler, learned, values))
 
     @property
     def blobs(self) -> list[Tensor]:
         """The parameters, in Caffe's order and layout."""
         # A parameter shared in PERMISSIVE mode has its owner's shape.
-        return [
-            blob if blob.shape == spec.shape else blob.view(spec.shape)
-            for blob, spec in zip(self._parameters.values(), self.blob_specs, strict=False)
-            if blob is not None
-        ]
+        pairs = zip(self.own_parameters(), self.blob_specs, strict=False)
+        return [blob if blob.shape == spec.shape else blob.view(spec.shape) for blob, spec in pairs]
+
+    def own_parameters(self) -> list[Tensor]:
+        """The tensors behind `blobs`, with repeats where the layer shares one with itself."""
+        return [tensor for tensor in self._parameters.values() if tensor is not None]
 
     def settings(self, field: str) -> Any:
         """A `*_param` block, also one that `register` added to the schema."""

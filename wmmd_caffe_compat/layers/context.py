@@ -22,6 +22,7 @@ class Context:
     seed: int = field(default_factory=fresh_seed)
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     iteration: int = 0
+    allow_python: bool = False  # a Python layer runs code that the prototxt names
     balance: ClassBalance | None = None
     images: ImageCache = field(default_factory=ImageCache)
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,13 +12,14 @@ from wmmd_caffe_compat.data.arrays import as_items
 from wmmd_caffe_compat.data.databases import DatumDataset, backend_of
 from wmmd_caffe_compat.data.dataset import ArrayDataset, Dataset
 from wmmd_caffe_compat.data.images import ImageFormat
-from wmmd_caffe_compat.data.lists import ImageListDataset, read_image_list
+from wmmd_caffe_compat.data.lists import ImageList, ImageListDataset, read_image_list
 from wmmd_caffe_compat.data.named import load_arrays
 from wmmd_caffe_compat.data.order import Prefetcher, RowOrder
 from wmmd_caffe_compat.data.transformer import Transformer, forced_color
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import find
+from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
 
 from .base import Count, Shape
 from .registry import register
@@ -25,7 +27,6 @@ from .streams import PREFETCH_DEPTH, Stream
 
 log = logging.getLogger(__name__)
 
-NO_LABEL = -1
 
 Batch = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # items, labels, rows
 
@@ -52,14 +53,13 @@ class DatasetLayer(Stream[Batch]):
         self.is_target = self.training and self.param.domain == pb.LayerParameter.TARGET
         self.pseudo_labels = torch.full((len(dataset) * self.is_target,), NO_LABEL)
         self.transformer = Transformer(self.param.transform_param, self.origin)
-        shuffler = self.shuffler(len(dataset)) if shuffle else None
+        shuffler = self.shuffler(lambda rng: rng.permutation(len(dataset))) if shuffle else None
         self.order = RowOrder(len(dataset), batch_size, shuffler)
         items, labels = dataset.read(np.arange(1))
         self.shapes = [(batch_size, *self.transformer.shape(items[0]))]
-        require(self.is_target or len(self.param.top) < 3, "it takes two tops: data and labels")
         if self.is_target and len(self.param.top) > 1:
             self.shapes.append((batch_size,))
-        if len(self.param.top) > len(self.shapes):
+        if len(self.param.top) > len(self.shapes):  # one more top, for the true labels
             require(labels is not None, f"{dataset.name} has no labels for '{self.param.top[-1]}'")
             first = np.asarray(labels)
             require(first.dtype.kind in "biuf", f"{dataset.name}: the labels must be numbers")
@@ -90,7 +90,7 @@ class DatasetLayer(Stream[Batch]):
         items, labels, rows = batch
         # Looked up only now, because they may have changed since the batch was loaded.
         columns = [self.pseudo_labels.numpy()[rows], labels] if self.is_target else [labels]
-        wanted = columns[: len(self.shapes) - 1]
+        wanted = columns[: len(self.param.top) - 1]
         data = self.transformer.finish(items, self.context.device)
         return data, *(self.on_device(np.asarray(column)) for column in wanted)
 
@@ -123,7 +123,8 @@ class Data(DatasetLayer):
             log.warning("Layer %s: rand_skip has no effect, as in Caffe", self.param.name)
         color = True if settings.force_encoded_color else forced_color(self.param.transform_param)
         dataset = DatumDataset(path, color, self.context.images)
-        self.open(dataset, settings.batch_size, shuffle=False, depth=settings.prefetch)
+        shuffle = settings.cursor == pb.DataParameter.SHUFFLING
+        self.open(dataset, settings.batch_size, shuffle, settings.prefetch)
 
 
 @register("ImageData")
@@ -132,9 +133,12 @@ class ImageData(DatasetLayer):
 
     fields = ("image_data_param", "transform_param")
 
+    def read_list(self, path: Path, root_folder: str) -> ImageList:
+        return read_image_list(path, root_folder)
+
     def setup(self, *bottoms: Shape) -> None:
         settings = self.param.image_data_param
-        entries = read_image_list(find(settings.source, self.origin), settings.root_folder)
+        entries = self.read_list(find(settings.source, self.origin), settings.root_folder)
         if forced_color(self.param.transform_param) not in (None, settings.is_color):
             log.warning("Layer %s: is_color decides the colour, as in Caffe", self.param.name)
         form = ImageFormat(settings.new_height, settings.new_width, settings.is_color)

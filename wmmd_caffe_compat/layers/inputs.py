@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,10 @@ class Source(Layer):
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         return self.shapes
+
+    def on_device(self, values: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(values.astype(np.float32))
+        return tensor.to(self.context.device, non_blocking=True)
 
     def _for_each_top(self, items: Sequence[T], what: str) -> list[T]:
         tops = len(self.param.top)

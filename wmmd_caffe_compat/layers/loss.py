@@ -47,7 +47,7 @@ class Normalized(Loss):
         elif settings.HasField("normalize"):
             self.mode = LossParameter.VALID if settings.normalize else LossParameter.BATCH_SIZE
 
-    def _normalized(self, terms: Tensor, counted: Tensor, batch: int) -> Tensor:
+    def normalized(self, terms: Tensor, counted: Tensor, batch: int) -> Tensor:
         if self.ignored is None:
             total = terms.sum()
         else:
@@ -68,9 +68,12 @@ class SoftmaxBased(Normalized, Classifying):
         shapes: list[Shape] = [(), bottoms[0]]
         return shapes[: max(len(self.param.top), 1)]
 
-    def _tops(self, scores: Tensor, terms: Tensor, counted: Tensor) -> tuple[Tensor, ...]:
-        loss = self._normalized(terms, counted, math.prod(scores.shape[: self.axis]))
+    def tops_with(self, loss: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
         return (loss, scores.detach().softmax(self.axis)) if len(self.param.top) > 1 else (loss,)
+
+    def _tops(self, scores: Tensor, terms: Tensor, counted: Tensor) -> tuple[Tensor, ...]:
+        batch = math.prod(scores.shape[: self.axis])
+        return self.tops_with(self.normalized(terms, counted, batch), scores)
 
 
 def softmax_terms(rows: Tensor, labels: Tensor) -> Tensor:
@@ -178,7 +181,7 @@ class SigmoidCrossEntropyLoss(Normalized):
     def forward(self, scores: Tensor, targets: Tensor) -> Tensor:
         targets = targets.detach().reshape(scores.shape)
         terms = functional.binary_cross_entropy_with_logits(scores, targets, reduction="none")
-        return self._normalized(terms, targets.long() != (self.ignored or 0), scores.shape[0])
+        return self.normalized(terms, targets.long() != (self.ignored or 0), scores.shape[0])
 
 
 @register("EuclideanLoss")

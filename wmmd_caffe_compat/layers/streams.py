@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from wmmd_caffe_compat.data.order import Prefetcher
@@ -49,13 +48,13 @@ class Stream(Source, Generic[Batch]):
     def rng(self, purpose: str, number: int = 0) -> np.random.Generator:
         return self.context.rng(purpose, self.param.top[0], self.param.phase, number)
 
-    def shuffler(self, rows: int) -> Callable[[int], np.ndarray]:
+    def shuffler(
+        self, draw: Callable[[np.random.Generator], np.ndarray]
+    ) -> Callable[[int], np.ndarray]:
+        """Gives each epoch's order of rows, as `draw` makes it."""
+
         @lru_cache(maxsize=4)
         def permutation(seed: int, epoch: int) -> np.ndarray:
-            return self.rng("order", epoch).permutation(rows)
+            return draw(self.rng("order", epoch))
 
         return lambda epoch: permutation(self.context.seed, epoch)
-
-    def on_device(self, values: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(values.astype(np.float32))
-        return tensor.to(self.context.device, non_blocking=True)

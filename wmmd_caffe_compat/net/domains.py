@@ -4,9 +4,11 @@ import numpy as np
 
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.layers.datasets import NO_LABEL, DatasetLayer
+from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
+from wmmd_caffe_compat.layers.datasets import DatasetLayer
 from wmmd_caffe_compat.layers.labels import Classifying
 from wmmd_caffe_compat.layers.scoring import Accuracy
+from wmmd_caffe_compat.layers.shaping import Slice
 from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 
 from .graph import Graph, Node
@@ -61,8 +63,12 @@ def check_labels(net: NetModule) -> None:
     """Refuse, before any work, listed labels that a layer reading them has no class for."""
     for node in net.graph.of_kind(Classifying):
         reader, producer = net.layers[node.index], net.graph.producers[node.bottoms[1]]
-        data = net.layers[producer.index]
         assert isinstance(reader, Classifying)
+        column = None
+        if producer.kind is Slice and net.shapes[producer.bottoms[0]][1:] == (len(producer.tops),):
+            column = producer.tops.index(node.bottoms[1])  # of a list with several label columns
+            producer = net.graph.producers[producer.bottoms[0]]
+        data = net.layers[producer.index]
         if not isinstance(data, DatasetLayer):
             continue
         with located(f"{net.source}: {node}"):
@@ -73,15 +79,19 @@ def check_labels(net: NetModule) -> None:
                 )
             elif data.dataset.labels_are_listed:
                 check_label_range(
-                    data, reader.class_count(net.shapes[node.bottoms[0]]), reader.ignored
+                    data, reader.class_count(net.shapes[node.bottoms[0]]), reader.ignored, column
                 )
 
 
-def check_label_range(data: DatasetLayer, classes: int, ignored: int | None) -> np.ndarray:
+def check_label_range(
+    data: DatasetLayer, classes: int, ignored: int | None, column: int | None = None
+) -> np.ndarray:
     """Return the labels that count."""
     stored = data.dataset.labels()
     require(stored is not None, f"{data.dataset.name} has no labels")
     labels = np.asarray(stored).astype(np.int64)
+    if column is not None and labels.ndim == 2:
+        labels = labels[:, column]
     wrong = np.argwhere(((labels < 0) | (labels >= classes)) & (labels != ignored))
     if len(wrong):
         places = (f"{data.dataset.place(at[0])}: label {labels[tuple(at)]}" for at in wrong[:1000])

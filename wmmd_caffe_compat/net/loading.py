@@ -5,7 +5,9 @@ from pathlib import Path
 
 from wmmd_caffe_compat.errors import InputError, located, require, suggestion
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.dialects import detect
 from wmmd_caffe_compat.formats.files import StrPath, find
+from wmmd_caffe_compat.formats.mixed_batches import translate
 from wmmd_caffe_compat.formats.text import UnknownFieldsError, read_prototxt, unsupported
 from wmmd_caffe_compat.formats.upgrade import upgrade_net
 from wmmd_caffe_compat.layers import LAYERS
@@ -37,6 +39,8 @@ class NetSource:
                 layer.phase = state.phase
         if faults := _unknown_types(chosen):
             raise InputError(unsupported(self, faults))
+        with located(self):
+            translate(chosen, detect(self.param))
         return NetSource(chosen, self.origin)
 
     def in_phase(self, phase: int, level: int = 0, stages: tuple[str, ...] = ()) -> "NetSource":

@@ -110,9 +110,11 @@ class NetModule(nn.Module):
         if left := self.params.load(paths):
             log.warning("Layers left at their initial values: %s", listing(left, most=len(left)))
 
-    def save_weights(self, path: StrPath, diffs: dict[Tensor, Tensor] | None = None) -> None:
+    def save_weights(
+        self, path: StrPath, diffs: dict[Tensor, Tensor] | None = None, as_hdf5: bool = False
+    ) -> None:
         layers = [saved_layer(layer, diffs) for layer in self.layers]
-        write_weights(path, self.source.param.name, layers)
+        write_weights(path, self.source.param.name, layers, as_hdf5)
 
     def reshape(self, shapes: dict[int, Shape]) -> None:
         """Give input values new shapes, and check that every layer can follow."""

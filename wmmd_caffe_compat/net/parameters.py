@@ -111,7 +111,9 @@ class Parameters:
     def fill_rest(self, context: Context) -> None:
         """Each blob has its own random stream, so other layers and the device do not change it."""
         for learnable in self.learnables:
-            if not learnable.has_values:
+            if not learnable.has_values and learnable.spec.values is not None:
+                learnable.assign(StoredBlob(learnable.spec.values))
+            elif not learnable.has_values:
                 tensor = learnable.tensor.detach()
                 host = tensor if tensor.is_cpu else torch.empty(tensor.shape)
                 generator = context.torch_rng("filler", *learnable.slots[0])
@@ -176,7 +178,7 @@ def saved_layer(layer: Layer, diffs: dict[Tensor, Tensor] | None = None) -> Save
     blobs = [to_numpy(blob) for blob in layer.blobs]
     if diffs is None:
         return SavedLayer(param, blobs)
-    found = [diffs.get(blob) for blob in layer._parameters.values() if blob is not None]
+    found = [diffs.get(tensor) for tensor in layer.own_parameters()]
     saved = [
         np.zeros_like(blob) if diff is None else to_numpy(diff)
         for blob, diff in zip(blobs, found, strict=True)

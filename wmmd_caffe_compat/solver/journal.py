@@ -69,7 +69,7 @@ def log_magnitudes(net: NetModule, values: Values) -> None:
     """Caffe's `debug_info`: the mean absolute value of each blob, parameter and gradient."""
     for node, layer in zip(net.graph.nodes, net.layers, strict=True):
         blobs = [("Forward", f"top blob {net.graph.names[v]} data", values[v]) for v in node.tops]
-        for index, blob in enumerate(layer.parameters(recurse=False)):
+        for index, blob in enumerate(layer.own_parameters()):
             blobs.append(("Forward", f"param blob {index} data", blob))
             if blob.grad is not None:
                 blobs.append(("Backward", f"param blob {index} diff", blob.grad))

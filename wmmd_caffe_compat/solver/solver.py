@@ -16,6 +16,7 @@ from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate,
 from wmmd_caffe_compat.formats.weights import check_binary_size
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.context import fresh_seed
+from wmmd_caffe_compat.layers.fork_mmd import prior_counter
 from wmmd_caffe_compat.layers.streams import Stream
 from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.net.domains import check_labels, target_nodes
@@ -66,6 +67,7 @@ class Solver:
         self.updater = Updater(self.param, self.net.params.learnables)
         self.schedule = RateSchedule(self.param)
         self.domains, self.cem = self._adaptation()
+        self._prior_counter = prior_counter(self.net.layers)
         self.folder = run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
         self.folder.protect([spec.origin, *filter(None, origins), *weights])
@@ -164,10 +166,18 @@ class Solver:
             if self._shows_blobs():
                 log_magnitudes(self.net, values)
             self.journal.training(self.net, values, self.smoothed_loss(), rate, param.display)
+        self._report_counted_prior()
         self.updater.apply(self.iteration, rate)
         self.context.iteration += 1
         if self._is_due(param.snapshot):
             self.snapshot()
+
+    def _report_counted_prior(self) -> None:
+        """In the WMMD-Caffe dialect a layer, not the CEM step, updates the target prior."""
+        if self._prior_counter and self.context.balance:
+            can_look = self.context.device.type == "cpu" or self._is_due(self.param.display)
+            if can_look and self._prior_counter.take_update():
+                self.journal.class_weights(self.iteration, self.context.balance)
 
     def compute_gradients(self) -> Values:
         """Sum the gradients of `iter_size` batches, and return the last one's values."""

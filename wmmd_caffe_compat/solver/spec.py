@@ -33,9 +33,18 @@ class SolverSpec:
     train: NetSource
     tests: list[NetSource]
 
+    def weights(self) -> list[Path]:
+        """The files in the solver's own `weights` field."""
+        names = [name.strip() for entry in self.param.weights for name in entry.split(",")]
+        with located(self.origin):
+            return [find(name, self.origin) for name in names]
+
 
 def read_solver(
-    path: StrPath, settings: Iterable[str] = (), train_state: pb.NetState | None = None
+    path: StrPath,
+    settings: Iterable[str] = (),
+    train_state: pb.NetState | None = None,
+    dialect: str = "",
 ) -> SolverSpec:
     """`settings` are `KEY=VALUE` texts, as `--set` takes them."""
     origin = find(path)
@@ -51,6 +60,8 @@ def read_solver(
     train, tests = _read_nets(param, origin)
     sources = {id(source): source for source in (train, *tests)}.values()
     override_layers([x.param for x in sources], (x for x in overrides if not x.is_for_solver))
+    for source in sources:
+        source.param.dialect = dialect or source.param.dialect
     train = _select(train, pb.TRAIN, param.train_state)
     states = param.test_state or [pb.NetState()] * len(tests)
     tests = [_select(net, pb.TEST, state) for net, state in zip(tests, states, strict=True)]

@@ -1,0 +1,1 @@
+"""The classes and functions of pycaffe, which the package exports under their own names."""
