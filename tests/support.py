@@ -20,6 +20,12 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests/data"
 SHARED = Path(os.environ.get("WMMD_SHARED", ROOT.parent / "shared"))
 CAFFE = Path(os.environ.get("CAFFE_PREFIX", "/nonexistent"))
+ZOO = SHARED / "zoo"
+
+
+def zoo(kind):
+    marker = {"pair": "expected.npz", "net": "shapes.json"}[kind]
+    return sorted(path.parent.name for path in ZOO.glob(f"*/{marker}"))
 
 
 def write(path, text):

@@ -13,8 +13,10 @@ _EXPORTS = {
     ".formats.net_spec": "NetSpec params to_proto",
     ".pycaffe.classifier": "Classifier",
     ".pycaffe.net": "Layer Net load_module",
-    ".pycaffe.mode": "init_log layer_type_list set_device set_mode_cpu set_mode_gpu set_random_seed",
-    ".pycaffe.solver": "AdaDeltaSolver AdaGradSolver AdamSolver NesterovSolver RMSPropSolver SGDSolver get_solver",
+    ".pycaffe.mode": "set_device set_mode_cpu set_mode_gpu set_random_seed init_log "
+    "layer_type_list",
+    ".pycaffe.solver": "get_solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver "
+    "AdaDeltaSolver AdamSolver",
 }
 _SUBMODULES = ("io", "layers", "proto")
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -79,7 +79,7 @@ def oversample(images: Sequence[np.ndarray] | np.ndarray, crop_dims: Size) -> np
 
 
 class Transformer:
-    """In this order: resize, transpose, swap channels, raw_scale, subtract the mean, input_scale."""
+    """In order: resize, transpose, swap channels, raw_scale, subtract the mean, input_scale."""
 
     def __init__(self, inputs: Mapping[str, Sequence[int]]) -> None:
         self.inputs = inputs

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from wmmd_caffe_compat import __version__
 
-from . import data, train
+from . import data, device_query, draw, predict, test, time, train
 from .running import Parser, run
 
-COMMANDS = {"train": train, "data": data}
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (train, test, time, device_query, predict, data, draw)
+}
 
 
 def _parser(prog: str, description: str | None) -> Parser:

@@ -1,12 +1,24 @@
 """The flags of every command that builds a net."""
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .running import Parser
 
 if TYPE_CHECKING:
     from wmmd_caffe_compat.layers import Context
+    from wmmd_caffe_compat.net.loading import NetSource
+
+
+def add_model_flags(parser: Parser, required: bool = True) -> None:
+    parser.flag("model", required=required, metavar="PROTOTXT", help="the net")
+    parser.flag("stage", default="", metavar="S[,S]", help="the net's stages")
+    add_net_flags(parser)
+
+
+def add_gpu_flag(parser: Parser) -> None:
+    parser.flag("gpu", metavar="N", help="the GPU to use (default: the CPU)")
 
 
 def add_net_flags(parser: Parser) -> None:
@@ -33,3 +45,31 @@ def new_context(arguments: argparse.Namespace) -> "Context":
     for name in arguments.layers:
         import_user_module(name)
     return Context(allow_python=arguments.allow_python)
+
+
+def model_context(arguments: argparse.Namespace) -> "Context":
+    """For a command that runs one net on one device."""
+    from wmmd_caffe_compat.errors import require
+    from wmmd_caffe_compat.net.devices import gpu_numbers, use_gpu
+
+    context = new_context(arguments)
+    if arguments.gpu:
+        gpus = gpu_numbers(arguments.gpu)
+        require(len(gpus) == 1, "--gpu: this command uses one GPU")
+        context.device = use_gpu(gpus[0])
+    return context
+
+
+def read_model(arguments: argparse.Namespace) -> "NetSource":
+    from wmmd_caffe_compat.net.loading import read_net
+
+    source = read_net(arguments.model)
+    source.param.dialect = arguments.dialect or source.param.dialect
+    source.param.state.stage.extend(filter(None, arguments.stage.split(",")))
+    return source
+
+
+def find_weights(names: str | None) -> list[Path]:
+    from wmmd_caffe_compat.formats.files import find
+
+    return [find(name) for name in names.split(",")] if names else []

@@ -2,8 +2,9 @@
 
 import argparse
 import logging
+import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NoReturn
 
@@ -12,7 +13,6 @@ from wmmd_caffe_compat.errors import InputError
 from .process import tune_process
 
 BAD_INPUT = 2
-Command = Callable[[argparse.Namespace], int | None]
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,14 +23,40 @@ class Parser(argparse.ArgumentParser):
         """Add `--name`, which Caffe's users may also spell `-name`."""
         self.add_argument(f"--{name}", f"-{name}", **options)
 
+    def switch(self, name: str, meaning: str) -> None:
+        """Add an on-off flag that also takes gflags' `--name=true` and `--name=false`."""
+        self.flag(name, action="store_true", help=meaning)
+        for spelling in (f"--{name}", f"-{name}"):
+            for word, action in (("true", "store_true"), ("false", "store_false")):
+                self.add_argument(
+                    f"{spelling}={word}", dest=name, action=action, help=argparse.SUPPRESS
+                )
+
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+def whole(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 to 2147483647")
     return int(text)
+
+
+def positive(text: str) -> int:
+    if not whole(text):
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)
+
+
+def positives(text: str) -> tuple[int, ...]:
+    return tuple(positive(part.strip()) for part in text.lower().replace("x", ",").split(","))
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    values = tuple(map(float, text.split(",")))
+    if not all(map(math.isfinite, values)):
+        raise ValueError(text)
+    return values
 
 
 class _GlogHandler(logging.Handler):

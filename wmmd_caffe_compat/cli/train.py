@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import require
 
-from .nets import add_net_flags, new_context
+from .nets import add_net_flags, find_weights, new_context
 from .progress import progress_bar
 from .running import Parser
 from .signals import EFFECTS, signal_requests
@@ -69,11 +69,7 @@ def train(arguments: argparse.Namespace) -> None:
             log.warning("There is no snapshot to resume yet, so this run starts afresh")
     else:
         snapshot = find(arguments.snapshot) if arguments.snapshot else None
-    weights = []
-    if arguments.weights and not snapshot:
-        weights = [find(name) for name in arguments.weights.split(",")]
-    elif not snapshot:
-        weights = spec.weights()
+    weights = [] if snapshot else find_weights(arguments.weights) or spec.weights()
     context.device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
     solver = Solver(spec, arguments.out, weights, context)
     if snapshot:

@@ -14,11 +14,14 @@ from wmmd_caffe_compat.errors import InputError, listing, located, require
 
 from .images import ImageFormat
 
+ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
+
 
 @dataclass(frozen=True)
 class Arrays:
     x: np.ndarray  # (rows, features), or (rows, height, width, channels) in RGB order
     y: np.ndarray | None = None
+    columns: list[str] | None = None
 
 
 @contextmanager
@@ -51,7 +54,7 @@ def read_arrays(path: Path) -> Arrays:
     if suffix == ".mat":
         stored, names = read_mat(path), ("fts", "labels")
     else:
-        require(suffix in (".npz", ".npy"), f"{path}: expected a .npz, .npy or .mat file")
+        require(suffix in ARRAY_SUFFIXES, f"{path}: expected a .npz, .npy or .mat file")
         with decoding(path, "NumPy arrays"), path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
             stored = {"x": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)

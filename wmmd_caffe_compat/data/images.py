@@ -60,10 +60,10 @@ class ImageCache:
     It never evicts: training reads in cycles, so an evicted image is always the next one needed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, mebibytes: int | None = None) -> None:
         setting = os.environ.get("WMMD_IMAGE_CACHE_MB", str(DEFAULT_CACHE_MIB))
         require(setting.isdecimal(), f"WMMD_IMAGE_CACHE_MB={setting}: give a whole number")
-        self.bytes_free = int(setting) << 20
+        self.bytes_free = (int(setting) if mebibytes is None else mebibytes) << 20
         self._images: dict[Hashable, np.ndarray] = {}
         self._lock = threading.Lock()
 

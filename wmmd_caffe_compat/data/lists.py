@@ -24,7 +24,7 @@ class ImageList:
     origin: Path
     names: list[str]  # as written
     paths: list[str]
-    lines: list[int]
+    lines: list[int] | None  # None for images that no file lists
     labels: np.ndarray | None  # (rows,) or (rows, columns)
 
 
@@ -96,9 +96,10 @@ class ImageListDataset(Dataset):
         return self.entries.labels
 
     def place(self, row: int) -> str:
-        return f"{self.name}, line {self.entries.lines[row]}"
+        lines = self.entries.lines
+        return f"{self.name}, line {lines[row]}" if lines else self.entries.paths[row]
 
     def _image(self, row: int) -> np.ndarray:
         path = self.entries.paths[row]
-        with located(self.place(row)):
+        with located(self.place(row) if self.entries.lines else self.name):
             return self._cache.get((path, self._form), partial(self._form.load, path))

@@ -1,6 +1,6 @@
 """Caffe's `transform_param`: crop, mirror, subtract the mean, scale."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,9 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.blobs import read_blob
 from wmmd_caffe_compat.formats.files import find
 
-from .dataset import Items
+from .arrays import decoding
+from .dataset import Dataset, Items
+from .order import Prefetcher
 
 
 def forced_color(param: pb.TransformationParameter) -> bool | None:
@@ -22,7 +24,11 @@ def forced_color(param: pb.TransformationParameter) -> bool | None:
 
 def read_mean_image(path: Path) -> np.ndarray:
     """(height, width, channels)."""
-    mean = read_blob(path)
+    if path.suffix.lower() == ".npy":
+        with decoding(path, "a NumPy array"):
+            mean = np.load(path, allow_pickle=False).astype(np.float32)
+    else:
+        mean = read_blob(path)
     require(mean.ndim in (3, 4) and mean.size == np.prod(mean.shape[-3:]), f"{path}: not one image")
     return np.ascontiguousarray(mean.reshape(mean.shape[-3:]).transpose(1, 2, 0))
 
@@ -107,6 +113,24 @@ class Transformer:
             self._mean_values = self._mean_values.to(device)
             tensor -= self._mean_values
         return tensor if self.param.scale == 1 else tensor.mul_(self.param.scale)
+
+    def plain_batches(
+        self, dataset: Dataset, rows: np.ndarray, size: int, device: torch.device
+    ) -> Iterator[Tensor]:
+        """The given rows, centre-cropped and unmirrored."""
+
+        def load(number: int) -> np.ndarray:
+            part = rows[number * size : (number + 1) * size]
+            return self.gather(dataset.read(part)[0], lambda index: dataset.place(part[index]))
+
+        count = -(-len(rows) // size)
+        ahead = Prefetcher(load, 0 if dataset.in_memory else 2, end=count)
+        for number in range(count):
+            yield self.finish(ahead.get(number), device)
+
+    @property
+    def mean_size(self) -> tuple[int, ...]:
+        return () if self._mean_image is None else self._mean_image.shape[:2]
 
     def _check_same(self, item: np.ndarray, first: tuple[int, ...], here: str, there: str) -> None:
         try:

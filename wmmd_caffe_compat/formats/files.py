@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-from wmmd_caffe_compat.errors import InputError
+from wmmd_caffe_compat.errors import InputError, require
 
 StrPath = str | os.PathLike[str]
 
@@ -79,3 +79,10 @@ def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("WMMD_DATA") or user_cache_path("wmmd")).expanduser()
+
+
+def check_output(output: Path, *inputs: StrPath | None) -> None:
+    require(not output.is_dir(), f"{output}: is a folder; name a file")
+    for given in filter(None, inputs):
+        same = output.exists() and os.path.exists(given) and output.samefile(given)
+        require(not same, f"{output}: is also an input; choose another name for the output")

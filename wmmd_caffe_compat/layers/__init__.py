@@ -21,6 +21,7 @@ from . import (  # noqa: F401  (importing a module registers its layers)
     python,
     recurrent,
     scoring,
+    self_training,
     shaping,
     weighted_mmd,
     window_data,

@@ -150,7 +150,7 @@ class MemoryData(Source):
         batch_size, *shape = self.shapes[0]
         require(
             list(data.shape[1:]) == shape and math.prod(labels.shape) == len(data),
-            f"expected rows of {tuple(shape)} with a label each, not {data.shape} and {labels.shape}",
+            f"expected labelled rows of {tuple(shape)}, not {data.shape} and {labels.shape}",
         )
         require(len(data) and len(data) % batch_size == 0, f"give a multiple of {batch_size} rows")
         self._arrays, self._start = (data, labels.reshape(-1)), 0

@@ -83,7 +83,7 @@ class Layer(nn.Module):
         learned: bool = True,
         values: np.ndarray | None = None,
     ) -> None:
-        if not isinstance(filler, pb.FillerParameter):
+        if isinstance(filler, int | float):
             filler = pb.FillerParameter(value=filler)
         self.blob_specs.append(BlobSpec(tuple(shape), filler, learned, values))
 

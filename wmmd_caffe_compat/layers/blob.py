@@ -13,7 +13,7 @@ from .base import Shape
 
 
 class Buffer:
-    """Holds a tensor until a script asks for an array, and from then on keeps that array current."""
+    """Holds a tensor until a script asks for an array, and then keeps that array current."""
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape

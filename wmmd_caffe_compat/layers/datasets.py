@@ -14,7 +14,7 @@ from wmmd_caffe_compat.data.dataset import ArrayDataset, Dataset
 from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.lists import ImageList, ImageListDataset, read_image_list
 from wmmd_caffe_compat.data.named import load_arrays
-from wmmd_caffe_compat.data.order import Prefetcher, RowOrder
+from wmmd_caffe_compat.data.order import RowOrder
 from wmmd_caffe_compat.data.transformer import Transformer, forced_color
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
@@ -95,17 +95,8 @@ class DatasetLayer(Stream[Batch]):
         return data, *(self.on_device(np.asarray(column)) for column in wanted)
 
     def plain_batches(self, rows: np.ndarray, size: int) -> Iterator[Tensor]:
-        """The given rows, centre-cropped and unmirrored, without moving the read position."""
-
-        def load(number: int) -> np.ndarray:
-            part = rows[number * size : (number + 1) * size]
-            items, _ = self.dataset.read(part)
-            return self.transformer.gather(items, lambda index: self.dataset.place(part[index]))
-
-        count = -(-len(rows) // size)
-        ahead = Prefetcher(load, 0 if self.dataset.in_memory else 2, end=count)
-        for number in range(count):
-            yield self.transformer.finish(ahead.get(number), self.context.device)
+        """Reads without moving the position."""
+        return self.transformer.plain_batches(self.dataset, rows, size, self.context.device)
 
 
 @register("Data")

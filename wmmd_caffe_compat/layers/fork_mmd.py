@@ -284,7 +284,7 @@ def prior_counter(layers: Sequence[Layer]) -> MixedMMDLoss | None:
     counter = next((layer for layer in weighted if layer.counts_classes), None)
     if weighted and counter is None:
         log.warning(
-            "No active MMDLoss layer is as wide as the %d classes, so the target prior stays uniform",
+            "No active MMDLoss is as wide as the %d classes, so the target prior stays uniform",
             len(weighted[0].counts),
         )
     return counter

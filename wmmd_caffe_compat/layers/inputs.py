@@ -38,9 +38,13 @@ class Source(Layer):
 
 @register("Input")
 class Input(Source):
-    """Blobs that the caller fills. Until then they are zero."""
+    """Blobs that the caller fills. Until then they are zero.
 
-    fields = ("input_param",)
+    Its other two blocks change nothing here. They record how an image becomes such a blob, for
+    `wmmd predict` and `wmmd-convert`.
+    """
+
+    fields = ("input_param", "transform_param", "image_data_param")
 
     def setup(self, *bottoms: Shape) -> None:
         shapes = [tuple(shape.dim) for shape in self.param.input_param.shape]

@@ -109,7 +109,7 @@ class LSTM(Recurrent):
 
 @register("RNN")
 class RNN(Recurrent):
-    """A tanh network that outputs tanh(W_ho h + b_o). Blobs: W_xh, b_h, [W_static], W_hh, W_ho, b_o."""
+    """Outputs tanh(W_ho h + b_o). Blobs: W_xh, b_h, [W_static], W_hh, W_ho, b_o."""
 
     state_count = gate_count = 1
 

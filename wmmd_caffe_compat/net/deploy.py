@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers import Shape
-from wmmd_caffe_compat.layers.inputs import Parameter
+from wmmd_caffe_compat.layers.inputs import DummyData, Parameter
 from wmmd_caffe_compat.layers.loss import SoftmaxWithLoss
 from wmmd_caffe_compat.layers.shaping import Concat, Slice
 from wmmd_caffe_compat.layers.streams import Stream
@@ -44,10 +44,9 @@ def extract(
     names: dict[int, str] = {}
     for node in nodes:
         names |= {top: graph.names[top] for top in node.tops}
-        if not node.bottoms and node.kind is not Parameter and node.param.type != "DummyData":
-            for top in needed.intersection(node.tops):
+        if not node.bottoms and node.kind not in (Parameter, DummyData):
+            for top in sorted(needed.intersection(node.tops)):
                 names[top] = _input_name(graph, top, aliases)
-            for top in (top for top in node.tops if top in needed):
                 inputs.top.append(names[top])
                 inputs.input_param.shape.add(dim=shape_of(top))
             continue

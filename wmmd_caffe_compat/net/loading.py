@@ -1,5 +1,6 @@
 """Reading a net prototxt, and selecting the layers of one phase."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +43,23 @@ class NetSource:
         with located(self):
             translate(chosen, detect(self.param))
         return NetSource(chosen, self.origin)
+
+    def with_inputs(self, shapes: Mapping[str, Sequence[int]]) -> "NetSource":
+        """A selected net whose data layers are Input layers. `shapes` also overrides an Input's."""
+        param = pb.NetParameter()
+        param.CopyFrom(self.param)
+        for layer in param.layer:
+            if layer.bottom or not any(top in shapes for top in layer.top):
+                continue
+            stated = [tuple(shape.dim) for shape in layer.input_param.shape] or [(1,)]
+            stated *= len(layer.top) // len(stated)
+            fresh = pb.LayerParameter(
+                name=layer.name, type="Input", top=layer.top, phase=layer.phase
+            )
+            for top, shape in zip(layer.top, stated, strict=False):
+                fresh.input_param.shape.add(dim=shapes.get(top, shape))
+            layer.CopyFrom(fresh)
+        return NetSource(param, self.origin)
 
     def in_phase(self, phase: int, level: int = 0, stages: tuple[str, ...] = ()) -> "NetSource":
         state = pb.NetState(phase=pb.Phase.Name(phase), level=level)

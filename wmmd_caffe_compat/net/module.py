@@ -34,7 +34,8 @@ class NetModule(nn.Module):
     """Calling it takes the Input layers' blobs, in order or by name, and returns the outputs.
 
     `source` holds the layers of one phase. Parameters come from the layers of the same name in
-    `share_with`, else from the `weights` files, else from their fillers.
+    `share_with`, else from the `weights` files, else from their fillers, which
+    `complete` forbids.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class NetModule(nn.Module):
         context: Context | None = None,
         weights: Sequence[Path] = (),
         share_with: "NetModule | None" = None,
+        complete: bool = False,
     ) -> None:
         super().__init__()
         self.source, self.context = source, context or Context()
@@ -70,8 +72,8 @@ class NetModule(nn.Module):
             if weight
         ]
         self.results = frozenset([*self.graph.outputs.values(), *(x[0] for x in self._loss_terms)])
-        if weights:
-            self.load_weights(weights)
+        if weights and (self.params.learnables or not complete):
+            self.load_weights(weights, complete)
         self.params.fill_rest(self.context)
 
     def _add_layer(self, node: Node) -> None:
@@ -106,8 +108,13 @@ class NetModule(nn.Module):
                 held += [self.shapes[top] for top in node.tops]
         check_memory(held, self.context.device)
 
-    def load_weights(self, paths: Sequence[Path]) -> None:
+    def load_weights(self, paths: Sequence[Path], complete: bool = False) -> None:
         if left := self.params.load(paths):
+            require(
+                not complete,
+                f"{listing(paths)}: lacks the layers {listing(left)} of {self.source}. "
+                "Give the weights that were trained with this net",
+            )
             log.warning("Layers left at their initial values: %s", listing(left, most=len(left)))
 
     def save_weights(

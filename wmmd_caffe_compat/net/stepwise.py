@@ -41,7 +41,7 @@ class Stepwise:
 
     def _fed_blobs(self) -> dict[str, int]:
         """The blobs that keep what a script writes: inputs, and DummyData's constants."""
-        fed = {}
+        fed: dict[str, int] = {}
         for node, layer in zip(self.module.graph.nodes, self.module.layers, strict=True):
             if isinstance(layer, Input):
                 fed |= dict(zip(node.param.top, node.tops, strict=True))

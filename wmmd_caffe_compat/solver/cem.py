@@ -4,9 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.adaptation.estimators import ESTIMATORS
 from wmmd_caffe_compat.adaptation.priors import ClassBalance, class_shares
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats.caffe_pb2 import SolverParameter
+from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
 from wmmd_caffe_compat.net.domains import check_label_range
 from wmmd_caffe_compat.net.module import NetModule
 
@@ -46,13 +48,18 @@ class ClassificationEM:
 
     def update(self) -> None:
         target, rows = self._domains.target, self._rows()
-        predictions = self._domains.predict(target, rows)
-        target.pseudo_labels[rows] = predictions.scores.argmax(1).cpu()
+        confidence, labels = self._posteriors(self._domains.predict(target, rows)).max(1)
+        sure = confidence >= self._param.min_confidence
+        target.pseudo_labels[rows] = torch.where(sure, labels, NO_LABEL).cpu()
         if not self._param.target_prior:
-            estimate = self.estimate(predictions)
+            estimate = class_shares(labels, self._domains.classes)
             self.balance.set_target_prior(
                 estimate.lerp(self.balance.target_prior, self._param.damping)
             )
+
+    def _posteriors(self, predictions: Predictions) -> Tensor:
+        estimator = ESTIMATORS[self._param.Estimator.Name(self._param.estimator)]
+        return estimator(predictions.scores, predictions.features)
 
     def _rows(self) -> np.ndarray:
         target = self._domains.target

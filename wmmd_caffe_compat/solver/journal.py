@@ -2,12 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from torch import Tensor
 
 from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 
@@ -16,6 +17,22 @@ log = logging.getLogger(__name__)
 
 def shares_text(values: Tensor) -> str:
     return " ".join(f"{value:.3f}" for value in values.tolist())
+
+
+def mean_values(net: NetModule, passes: Iterable[Values]) -> Values:
+    """The outputs and losses, averaged over passes."""
+    totals: Values = {}
+    count = 0
+    for values in passes:
+        count += 1
+        for value in net.results:
+            name, shape = net.graph.names[value], values[value].shape
+            if value in totals and totals[value].shape != shape:
+                raise InputError(
+                    f"the output '{name}' changes shape, so it has no mean; silence it"
+                )
+            totals[value] = totals.get(value, 0) + values[value].double()
+    return {value: total / count for value, total in totals.items()}
 
 
 def output_lines(net: NetModule, values: Values) -> list[str]:

@@ -26,7 +26,7 @@ from wmmd_caffe_compat.net.plan import Values
 from .cem import ClassificationEM
 from .divergence import check_parameters, explain_loss
 from .folder import METRICS_VERSION, RunFolder
-from .journal import Journal, log_magnitudes
+from .journal import Journal, log_magnitudes, mean_values
 from .rates import RateSchedule
 from .resolved import resolved_prototxts
 from .rules import RULES
@@ -187,8 +187,7 @@ class Solver:
         for _ in range(self.param.iter_size):
             values = self.forward(self.net)
             loss = self.net.loss(values)
-            if loss.requires_grad:
-                loss.backward()
+            self.updater.accumulate(loss)
             losses.append(loss.detach())
         self._losses.append(losses[0] if len(losses) == 1 else torch.stack(losses).mean())
         # Reading the loss would stall a GPU, so there it is checked only when it is displayed.
@@ -211,10 +210,7 @@ class Solver:
         ):
             log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
             self.context.start_stream("test", self.iteration, number)
-            means: Values = {}
-            for _ in range(batches):
-                values = self.forward(net)
-                means = {v: means.get(v, 0) + values[v].double() / batches for v in net.results}
+            means = mean_values(net, (self.forward(net) for _ in range(batches)))
             if self.param.test_compute_loss:
                 log.info("Test loss: %g", net.loss(means))
             results.append(self.journal.test(number, net, means))
@@ -295,7 +291,7 @@ class Solver:
             restore_state(self.nets, state.arrays)
         if self.cem:
             self.cem.apply_given_prior()
-        self.net.load_weights([self.model])
+        self.net.load_weights([self.model], complete=True)
         self.context.iteration = self._snapshot_iteration = state.iteration
         self.schedule.current_step = state.current_step
         self.folder.protect([path, self.model])

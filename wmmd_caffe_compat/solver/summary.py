@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from wmmd_caffe_compat.adaptation.priors import class_shares
-from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.text import to_prototxt
+from wmmd_caffe_compat.net.inference import deployment
 
 from .solver import Solver
 from .target import Domains
@@ -46,10 +46,8 @@ def summarize(solver: Solver) -> Summary:
 
 
 def _adapted(solver: Solver, domains: Domains, model: str | None) -> Summary:
-    deploy = pb.NetParameter()
-    deploy.CopyFrom(domains.deploy)
-    deploy.layer.add(name="prob", type="Softmax", bottom=[domains.scores_blob], top=["prob"])
-    solver.folder.write(DEPLOY, to_prototxt(deploy))
+    deploy = deployment(solver.spec.train, solver.context, {"": (1, *domains.target.shapes[0][1:])})
+    solver.folder.write(DEPLOY, to_prototxt(deploy.source.param))
     predictions = domains.predict(domains.target)
     predicted = predictions.scores.argmax(1).cpu()
     shares = (

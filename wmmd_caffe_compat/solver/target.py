@@ -47,15 +47,12 @@ class Domains:
         assert isinstance(target, DatasetLayer)
         self.source, self.target, self.main_loss = source, target, losses[0]
         self.classes = net.shapes[scores][1]
-        self.deploy, (self.scores_blob,) = extract(
-            graph, [scores], lambda _: (1, *target.shapes[0][1:])
-        )
-        self.deploy.name = net.source.param.name
-        classifier = NetSource(self.deploy, net.source.origin).in_phase(pb.TEST)
+        deploy, (scores_name,) = extract(graph, [scores], lambda _: (1, *target.shapes[0][1:]))
+        classifier = NetSource(deploy, net.source.origin).in_phase(pb.TEST)
         self._net = NetModule(classifier, net.context, share_with=net)
         require(len(self._net.inputs) == 1, f"{net.source}: the class scores must need one input")
         last = self._net.graph.of_kind(InnerProduct)[-1:]
-        self._scores = self._net.graph.value(self.scores_blob)
+        self._scores = self._net.graph.value(scores_name)
         self._features = last[0].bottoms[0] if last else self._scores
 
     @torch.no_grad()

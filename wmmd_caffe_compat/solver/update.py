@@ -36,6 +36,18 @@ class Updater:
         for item in self.trained:
             item.tensor.grad = None
 
+    def accumulate(self, loss: Tensor) -> None:
+        if not loss.requires_grad:
+            return
+        loss.backward()
+        # Autograd can hand two parameters views of one buffer, and gradients are changed in place.
+        buffers = set()
+        for tensor in (item.tensor for item in self.trained):
+            if tensor.grad is not None:
+                if tensor.grad.untyped_storage().data_ptr() in buffers:
+                    tensor.grad = tensor.grad.clone()
+                buffers.add(tensor.grad.untyped_storage().data_ptr())
+
     @torch.no_grad()
     def apply(self, iteration: int, rate: float) -> None:
         solver = self._solver

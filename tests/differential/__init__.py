@@ -1,0 +1,1 @@
+"""Random nets, run through the same pycaffe calls here and in real Caffe."""

@@ -1,0 +1,59 @@
+import re
+
+import numpy as np
+import pytest
+
+import wmmd_caffe_compat as ours
+from differential import compare
+from differential.nets import CASES, random_case
+from differential.probe import SOLVERS, probe
+from wmmd_caffe_compat.layers import LAYERS
+
+BATCHES = pytest.mark.parametrize("first", range(0, CASES, 130))
+
+
+@BATCHES
+def test_random_nets_match_the_recording_of_caffe(first):
+    recorded = np.load(compare.RECORDING)["digests"]
+    for seed in range(first, first + 130):
+        found = compare.digest(
+            probe(ours, random_case(seed), [compare.recorded_solver(seed)]), seed
+        )
+        expected = recorded[seed]
+        assert (found[:, 0] == expected[:, 0]).all(), f"names or shapes differ in case {seed}"
+        assert (np.abs(found - expected) <= compare.TOLERANCE * expected[:, 1:2] + 1e-7).all(), seed
+
+
+@pytest.mark.caffe
+@pytest.mark.slow
+@BATCHES
+def test_random_nets_match_caffe_under_every_solver(first, tmp_path):
+    theirs = compare.run_caffe(range(first, first + 130), tmp_path)
+    faults = {
+        seed: compare.disagreements(probe(ours, random_case(seed), SOLVERS), expected)
+        for seed, expected in theirs.items()
+    }
+    assert not {seed: found for seed, found in faults.items() if found}
+
+
+def test_the_random_nets_cover_every_layer_that_caffe_1_0_computes():
+    used = {
+        kind
+        for seed in range(CASES)
+        for kind in re.findall('type: "(.*?)"', random_case(seed)["net"])
+    }
+    others = {
+        kind
+        for kind, layer in LAYERS.items()
+        if re.search("fork_|mixed|weighted_mmd|self_training|^test_", layer.__module__)
+    }
+    read_files = {
+        "Data",
+        "ImageData",
+        "ArrayData",
+        "HDF5Data",
+        "HDF5Output",
+        "MemoryData",
+        "WindowData",
+    }
+    assert set(LAYERS) - used - others - read_files == {"Clip", "Swish", "Python"}

@@ -1,0 +1,52 @@
+"""Estimating the target's labels and class proportions from a classifier's view of it.
+
+An estimator maps (scores, features) to class posteriors for the same rows. The pseudo-labels are
+their most probable classes, and the proportions are those labels' shares.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+NEIGHBOURS = 8
+PROPAGATION_STEPS = 12
+SCORES_PER_BLOCK = 1 << 24
+
+
+def own_scores(scores: Tensor, features: Tensor) -> Tensor:
+    """The paper's: the net's own softmax."""
+    return scores.softmax(1)
+
+
+def nearest_neighbours(features: Tensor, count: int) -> Tensor:
+    """(rows, count) indices of the most similar other rows, by cosine about the mean."""
+    unit = functional.normalize(features - features.mean(0))
+    size, found = max(SCORES_PER_BLOCK // len(unit), 1), []
+    for start in range(0, len(unit), size):
+        similarity = unit[start : start + size] @ unit.T
+        similarity.diagonal(start).fill_(-2)
+        found.append(similarity.topk(count).indices)
+    return torch.cat(found)
+
+
+def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
+    """Posteriors averaged along the target's own nearest-neighbour graph.
+
+    MMD with wrong weights pushes a large class's surplus rows over the boundary. Those rows
+    still lie among their own class, whose vote brings them back.
+    """
+    posteriors = scores.softmax(1)
+    if len(scores) <= NEIGHBOURS:
+        return posteriors
+    neighbours = nearest_neighbours(features, NEIGHBOURS)
+    for _ in range(PROPAGATION_STEPS):
+        posteriors = functional.embedding_bag(neighbours, posteriors, mode="mean")
+    return posteriors
+
+
+ESTIMATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "COUNTS": own_scores,
+    "NEIGHBOURS": neighbour_vote,
+}

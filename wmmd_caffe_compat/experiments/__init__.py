@@ -1,0 +1,1 @@
+"""Whole tasks built on the solver: predicting, adapting, sweeping and reproducing."""

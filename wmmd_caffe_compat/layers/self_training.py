@@ -1,0 +1,82 @@
+"""The layers that wdan-plus adds to the paper's objective."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wmmd_caffe_compat.errors import require
+
+from .base import Count, Layer, Shape
+from .loss import Loss
+from .registry import register
+
+
+@register("RandomDistortion")
+class RandomDistortion(Layer):
+    """In training, warps each image and varies its strokes at random. Otherwise the identity."""
+
+    fields = ("distortion_param",)
+    only_trains = True
+
+    def setup(self, *bottoms: Shape) -> None:
+        settings = self.param.distortion_param
+        require(min(settings.zoom, settings.stretch) >= 1, "zoom and stretch must be 1 or more")
+
+    def reshape(self, *bottoms: Shape) -> list[Shape]:
+        require(len(bottoms[0]) == 4, f"the bottom must hold images, not {bottoms[0]}")
+        return [bottoms[0]]
+
+    def forward(self, images: Tensor) -> Tensor:
+        if not self.training:
+            return images
+        settings, generator = self.param.distortion_param, self.context.generator(images.device)
+        draws = torch.rand(8, len(images), device=images.device, generator=generator) * 2 - 1
+        turn, zoom, stretch, shear, across, down, blur, weight = draws
+        angle = turn * math.radians(settings.rotation)
+        width = settings.zoom**zoom * settings.stretch**stretch
+        height, slant = settings.zoom**zoom, shear * settings.shear
+        cos, sin = angle.cos(), angle.sin()
+        entries = [
+            *(width * cos, width * (slant * cos - sin), 2 * settings.shift * across),
+            *(height * sin, height * (slant * sin + cos), 2 * settings.shift * down),
+        ]
+        matrices = torch.stack(entries, dim=1).view(-1, 2, 3).to(images)
+        grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+        images = functional.grid_sample(images, grid, align_corners=False)
+        if settings.thickness:
+            sign = weight.sign().view(-1, 1, 1, 1)
+            spread = sign * _around(sign * images, torch.maximum)
+            images = images.lerp(spread, settings.thickness * weight.abs().view(-1, 1, 1, 1))
+        if settings.blur:
+            mean = _around(images, torch.add) / 9
+            images = images.lerp(mean, settings.blur * blur.relu().view(-1, 1, 1, 1))
+        return images
+
+
+def _around(images: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Combine each pixel's 3x3 neighbourhood. Torch's pooling is slow on one channel."""
+    x = functional.pad(images, (1, 1, 1, 1), mode="replicate")
+    x = combine(combine(x[..., :-2], x[..., 1:-1]), x[..., 2:])
+    return combine(combine(x[..., :-2, :], x[..., 1:-1, :]), x[..., 2:, :])
+
+
+@register("InformationLoss")
+class InformationLoss(Loss):
+    """The mean entropy of softmax(scores), plus KL(mean prediction || estimated target prior)."""
+
+    bottoms = Count(1, 1)
+
+    def reshape(self, *bottoms: Shape) -> list[Shape]:
+        require(len(bottoms[0]) >= 2, f"it takes rows of class scores, not {bottoms[0]}")
+        return [()]
+
+    def forward(self, scores: Tensor) -> Tensor:
+        logs = scores.flatten(1).log_softmax(1)
+        mean_log = logs.logsumexp(0) - math.log(len(logs))
+        balance = self.context.balance
+        prior = balance.target_prior if balance else torch.full_like(mean_log, 1 / len(mean_log))
+        divergence = (mean_log.exp() * (mean_log - prior.clamp_min(1e-3).log())).sum()
+        return divergence - (logs.exp() * logs).sum(1).mean()
