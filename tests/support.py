@@ -61,9 +61,9 @@ def dense(bottom, top, outputs, body="", name=None):
 
 def weights(path):
     return {
-        (name, index): blob.values
-        for name, blobs in read_weights(Path(path))
-        for index, blob in blobs.items()
+        (layer.name, index): blob.values
+        for layer in read_weights(Path(path))
+        for index, blob in layer.blobs.items()
     }
 
 

@@ -7,7 +7,7 @@ import wmmd_caffe_compat as ours
 from differential import compare
 from differential.nets import CASES, random_case
 from differential.probe import SOLVERS, probe
-from wmmd_caffe_compat.layers import LAYERS
+from wmmd_caffe_compat.layers import LAYERS, is_stock
 
 BATCHES = pytest.mark.parametrize("first", range(0, CASES, 130))
 
@@ -42,18 +42,13 @@ def test_the_random_nets_cover_every_layer_that_caffe_1_0_computes():
         for seed in range(CASES)
         for kind in re.findall('type: "(.*?)"', random_case(seed)["net"])
     }
-    others = {
-        kind
-        for kind, layer in LAYERS.items()
-        if re.search("fork_|mixed|weighted_mmd|self_training|^test_", layer.__module__)
-    }
+    stock = {kind for kind, layer in LAYERS.items() if is_stock(layer)}
     read_files = {
         "Data",
         "ImageData",
-        "ArrayData",
         "HDF5Data",
         "HDF5Output",
         "MemoryData",
         "WindowData",
     }
-    assert set(LAYERS) - used - others - read_files == {"Clip", "Swish", "Python"}
+    assert stock - used - read_files == {"Clip", "Swish", "Python"}

@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that a command's --help does not wait for torch.
 _EXPORTS = {
+    ".adaptation.classifiers": "GFKClassifier LandmarkClassifier SubspaceAlignmentClassifier",
     ".adaptation.mmd": "WeightedMMD",
     ".errors": "InputError",
     ".formats.caffe_pb2": "TRAIN TEST",

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 NEIGHBOURS = 8
 PROPAGATION_STEPS = 12
-SCORES_PER_BLOCK = 1 << 24
+MAX_GRAPH_ROWS = 4096  # a larger target is dealt into several graphs, so that time stays linear
 
 
 def own_scores(scores: Tensor, features: Tensor) -> Tensor:
@@ -23,12 +23,7 @@ def own_scores(scores: Tensor, features: Tensor) -> Tensor:
 def nearest_neighbours(features: Tensor, count: int) -> Tensor:
     """(rows, count) indices of the most similar other rows, by cosine about the mean."""
     unit = functional.normalize(features - features.mean(0))
-    size, found = max(SCORES_PER_BLOCK // len(unit), 1), []
-    for start in range(0, len(unit), size):
-        similarity = unit[start : start + size] @ unit.T
-        similarity.diagonal(start).fill_(-2)
-        found.append(similarity.topk(count).indices)
-    return torch.cat(found)
+    return (unit @ unit.T).fill_diagonal_(-2).topk(count).indices
 
 
 def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
@@ -40,7 +35,11 @@ def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
     posteriors = scores.softmax(1)
     if len(scores) <= NEIGHBOURS:
         return posteriors
-    neighbours = nearest_neighbours(features, NEIGHBOURS)
+    graphs = -(-len(scores) // MAX_GRAPH_ROWS)
+    neighbours = scores.new_empty((len(scores), NEIGHBOURS), dtype=torch.long)
+    for first in range(graphs):
+        found = nearest_neighbours(features[first::graphs], NEIGHBOURS)
+        neighbours[first::graphs] = first + graphs * found
     for _ in range(PROPAGATION_STEPS):
         posteriors = functional.embedding_bag(neighbours, posteriors, mode="mean")
     return posteriors

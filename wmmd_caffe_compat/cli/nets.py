@@ -17,8 +17,8 @@ def add_model_flags(parser: Parser, required: bool = True) -> None:
     add_net_flags(parser)
 
 
-def add_gpu_flag(parser: Parser) -> None:
-    parser.flag("gpu", metavar="N", help="the GPU to use (default: the CPU)")
+def add_gpu_flag(parser: Parser, default: str = "the CPU") -> None:
+    parser.flag("gpu", metavar="N", help=f"the GPU to use (default: {default})")
 
 
 def add_net_flags(parser: Parser) -> None:
@@ -64,12 +64,15 @@ def read_model(arguments: argparse.Namespace) -> "NetSource":
     from wmmd_caffe_compat.net.loading import read_net
 
     source = read_net(arguments.model)
-    source.param.dialect = arguments.dialect or source.param.dialect
-    source.param.state.stage.extend(filter(None, arguments.stage.split(",")))
+    if arguments.dialect:
+        source.param.dialect = arguments.dialect
+    if arguments.stage:
+        source.param.state.stage.extend(arguments.stage.split(","))
     return source
 
 
 def find_weights(names: str | None) -> list[Path]:
-    from wmmd_caffe_compat.formats.files import find
+    """Files, or names from `wmmd weights list`."""
+    from wmmd_caffe_compat.weights.catalog import locate
 
-    return [find(name) for name in names.split(",")] if names else []
+    return [locate(name) for name in names.split(",")] if names else []

@@ -9,7 +9,7 @@ from .progress import progress_bar
 from .running import Parser, numbers, positive, positives
 
 if TYPE_CHECKING:
-    from wmmd_caffe_compat.experiments.predicting import Predictor
+    from wmmd_caffe_compat.experiments.predicting import ImageOptions, Predictor
 
 MAX_CLASS_FILE_BYTES = 64 << 20
 
@@ -35,13 +35,6 @@ def add_predictor_flags(parser: Parser, required: bool = True) -> None:
     parser.flag("weights", required=required, metavar="W[,W]", help="the trained weights")
     parser.flag("blob", metavar="NAME", help="the blob to compute (default: the net's prediction)")
     parser.flag("batch-size", type=positive, default=32, metavar="N")
-    parser.flag(
-        "resize",
-        type=positives,
-        default=(),
-        metavar="H[,W]",
-        help="the size before the centre crop",
-    )
     add_preprocessing_flags(parser)
     add_gpu_flag(parser)
 
@@ -49,6 +42,13 @@ def add_predictor_flags(parser: Parser, required: bool = True) -> None:
 def add_preprocessing_flags(parser: Parser) -> None:
     parser.flag(
         "input-shape", type=positives, metavar="N,C,H,W", help="where the net does not tell"
+    )
+    parser.flag(
+        "resize",
+        type=positives,
+        default=(),
+        metavar="H[,W]",
+        help="the size before the centre crop",
     )
     mean = parser.add_mutually_exclusive_group()
     mean.add_argument(
@@ -58,16 +58,22 @@ def add_preprocessing_flags(parser: Parser) -> None:
     parser.flag("scale", type=lambda text: numbers(text)[0], help="multiplies pixels after that")
 
 
-def new_predictor(arguments: argparse.Namespace) -> "Predictor":
-    from wmmd_caffe_compat.experiments.predicting import ImageOptions, Predictor
+def image_options(arguments: argparse.Namespace) -> "ImageOptions":
+    from wmmd_caffe_compat.experiments.predicting import ImageOptions
 
-    options = ImageOptions(
+    return ImageOptions(
         arguments.input_shape,
         arguments.resize,
         arguments.mean_value,
         arguments.mean_file,
         arguments.scale,
     )
+
+
+def new_predictor(arguments: argparse.Namespace) -> "Predictor":
+    from wmmd_caffe_compat.experiments.predicting import Predictor
+
+    options = image_options(arguments)
     context = model_context(arguments)
     return Predictor(
         read_model(arguments), find_weights(arguments.weights), context, arguments.blob, options

@@ -20,12 +20,7 @@ log = logging.getLogger(__name__)
 DEFAULT_EFFECTS = {"SIGINT": "stop", "SIGTERM": "stop", "SIGHUP": "snapshot"}
 
 
-def configure(parser: Parser) -> None:
-    parser.flag("solver", required=True, metavar="PROTOTXT", help="the solver to run")
-    parser.flag("weights", metavar="W[,W]", help="weights to start from, matched by layer name")
-    parser.flag("snapshot", metavar="STATE", help="a .solverstate to resume, or 'latest'")
-    parser.flag("gpu", metavar="0,1|all", help="the GPUs to use (default: the solver's mode)")
-    parser.flag("out", type=Path, metavar="DIR", help="where to write (default: snapshot_prefix)")
+def add_set_flag(parser: Parser) -> None:
     parser.flag(
         "set",
         action="append",
@@ -33,6 +28,15 @@ def configure(parser: Parser) -> None:
         metavar="KEY=VALUE",
         help="change a field for this run: max_iter=200, or LAYER.FIELD.PATH=value",
     )
+
+
+def configure(parser: Parser) -> None:
+    parser.flag("solver", required=True, metavar="PROTOTXT", help="the solver to run")
+    parser.flag("weights", metavar="W[,W]", help="weights to start from, matched by layer name")
+    parser.flag("snapshot", metavar="STATE", help="a .solverstate to resume, or 'latest'")
+    parser.flag("gpu", metavar="0,1|all", help="the GPUs to use (default: the solver's mode)")
+    parser.flag("out", type=Path, metavar="DIR", help="where to write (default: snapshot_prefix)")
+    add_set_flag(parser)
     parser.flag("level", type=int, help="the train net's level")
     parser.flag("stage", metavar="S[,S]", help="stages to add to the train net's")
     add_net_flags(parser)
@@ -53,6 +57,7 @@ def train(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.solver.solver import Solver, run_folder
     from wmmd_caffe_compat.solver.spec import read_solver
     from wmmd_caffe_compat.solver.summary import summarize
+    from wmmd_caffe_compat.weights.catalog import locate
 
     require(
         not (arguments.weights and arguments.snapshot not in (None, "latest")),
@@ -69,14 +74,14 @@ def train(arguments: argparse.Namespace) -> None:
             log.warning("There is no snapshot to resume yet, so this run starts afresh")
     else:
         snapshot = find(arguments.snapshot) if arguments.snapshot else None
-    weights = [] if snapshot else find_weights(arguments.weights) or spec.weights()
+    weights = [] if snapshot else find_weights(arguments.weights) or spec.weights(locate)
     context.device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
     solver = Solver(spec, arguments.out, weights, context)
     if snapshot:
         solver.restore(snapshot)
     effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
     if supervise(solver, effects):
-        print(summarize(solver))
+        print(summarize(solver).text())
 
 
 def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:

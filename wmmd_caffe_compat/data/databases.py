@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 
-from .dataset import Dataset, Items
+from .dataset import Dataset, Items, file_stamps
 from .images import ImageCache, ImageFormat
 
 _RECORDS_PER_WRITE = 1000
@@ -107,9 +107,17 @@ class DatumDataset(Dataset):
         return images, np.array([datum.label for datum in datums])
 
     def labels(self) -> np.ndarray | None:
-        datums = (self._datums([row])[0] for row in range(len(self)))
-        labels = [datum.label if datum.HasField("label") else None for datum in datums]
-        return None if None in labels else np.array(labels)
+        return self._labels
+
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array([self._datums([row])[0].label for row in range(len(self))])
+
+    def identity(self) -> bytes:
+        path = Path(self.name)
+        return repr(self._form).encode() + file_stamps(
+            sorted(path.iterdir()) if path.is_dir() else [path]
+        )
 
     def _datums(self, rows: Sequence[int]) -> list[pb.Datum]:
         try:

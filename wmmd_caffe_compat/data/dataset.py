@@ -1,9 +1,13 @@
 """What a data layer reads from."""
 
+import hashlib
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+
+from wmmd_caffe_compat.formats.files import StrPath
 
 # Images are (height, width, channels), in BGR order. Feature rows are vectors.
 Items = Sequence[np.ndarray] | np.ndarray
@@ -23,6 +27,10 @@ class Dataset(ABC):
     @abstractmethod
     def labels(self) -> np.ndarray | None:
         """Every row's label, or None if the data has none."""
+
+    @abstractmethod
+    def identity(self) -> bytes:
+        """Changes whenever the items do, and does not depend on the labels."""
 
     @property
     def labels_are_listed(self) -> bool:
@@ -48,3 +56,13 @@ class ArrayDataset(Dataset):
 
     def labels(self) -> np.ndarray | None:
         return self._labels
+
+    def identity(self) -> bytes:
+        return repr(
+            (self.items.shape, hashlib.sha256(np.ascontiguousarray(self.items).data).hexdigest())
+        ).encode()
+
+
+def file_stamps(paths: Iterable[StrPath]) -> bytes:
+    stats = ((os.path.abspath(path), os.stat(path)) for path in paths)
+    return repr([(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]).encode()

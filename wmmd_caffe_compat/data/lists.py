@@ -11,7 +11,7 @@ import numpy as np
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats.files import read_text
 
-from .dataset import Dataset, Items
+from .dataset import Dataset, Items, file_stamps
 from .images import ImageCache, ImageFormat
 
 MAX_LIST_BYTES = 1 << 30
@@ -94,6 +94,9 @@ class ImageListDataset(Dataset):
 
     def labels(self) -> np.ndarray | None:
         return self.entries.labels
+
+    def identity(self) -> bytes:
+        return repr(self._form).encode() + file_stamps(self.entries.paths)
 
     def place(self, row: int) -> str:
         lines = self.entries.lines

@@ -34,8 +34,8 @@ def read_domains(benchmark: str, root: Path) -> tuple[list[str], dict[str, Rows]
     require(root.is_dir(), f"{root}: not a folder")
     folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
     found = {}
-    for domain, names in BENCHMARKS[benchmark].items():
-        if folder := next((folders[name] for name in names if name in folders), None):
+    for domain, spellings in BENCHMARKS[benchmark].items():
+        if folder := next((folders[name] for name in spellings if name in folders), None):
             inner = folder / "images"  # the original Office-31 archive has this level
             found[domain] = read_folder(inner if inner.is_dir() else folder, labelled=True)
     require(

@@ -1,12 +1,13 @@
 """A user's data, in whichever form a command is given it: a folder, a list, or an array file."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.errors import InputError, listing, require
 from wmmd_caffe_compat.formats.files import find
 
 from .arrays import ARRAY_SUFFIXES
@@ -14,6 +15,8 @@ from .folders import IMAGE_SUFFIXES, read_folder
 from .lists import ImageList, read_image_list
 from .named import is_named, load_arrays
 from .tables import TABLE_SUFFIXES, is_image_list, read_table
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,66 @@ def _read(source: str, labelled: bool, width: int | None) -> Samples:
         return Samples(source, ids, arrays.y, rows=arrays.x, columns=arrays.columns)
     entries = read_image_list(path)
     return Samples(source, entries.names, entries.labels, entries)
+
+
+@dataclass(frozen=True)
+class DomainPair:
+    source: Samples
+    target: Samples
+    class_names: np.ndarray
+    source_classes: np.ndarray  # indices into `class_names`
+    target_classes: np.ndarray | None  # for scoring only
+
+
+def read_domains(source_name: str, target_name: str) -> DomainPair:
+    source = read_samples(source_name, labelled=True)
+    width = source.rows.shape[1] if source.rows is not None and source.rows.ndim == 2 else None
+    target = _in_column_order(read_samples(target_name, width=width), source)
+    require(len(target) > 1, f"{target_name}: the target needs at least two rows")
+    if width and target.rows is not None:
+        require(
+            target.rows.shape[1:] == (width,),
+            f"{source_name} has {width} features in a row, but {target_name} has rows of "
+            f"{target.rows.shape[1:]}; give both the same features",
+        )
+    names = np.array(sorted(np.unique(np.asarray(source.labels)).tolist(), key=_natural))
+    numbers = {str(name): number for number, name in enumerate(names)}
+    classes = [
+        np.array(
+            [
+                numbers.get(str(label), -1)
+                for label in np.asarray(x.labels if x.labels is not None else [])
+            ]
+        )
+        for x in (source, target)
+    ]
+    is_scorable = len(np.unique(classes[1])) > 1 and classes[1].min() >= 0
+    if target.labels is not None and not is_scorable:
+        log.warning(
+            "%s: its labels are not several of the source's classes, so they are not scored",
+            target_name,
+        )
+    return DomainPair(source, target, names, classes[0], classes[1] if is_scorable else None)
+
+
+def _natural(label: object) -> tuple[bool, int, str]:
+    """Whole numbers by value, so that labels read as text and as numbers get one order."""
+    text = str(label)
+    is_number = text.removeprefix("-").isdecimal()
+    return not is_number, int(text) if is_number else 0, text
+
+
+def _in_column_order(target: Samples, source: Samples) -> Samples:
+    if not (source.columns and target.columns) or source.columns == target.columns:
+        return target
+    odd = set(source.columns) ^ set(target.columns)
+    require(
+        not odd and len(set(source.columns)) == len(source.columns),
+        f"{source.name} and {target.name} differ in the columns {listing(sorted(odd))}; "
+        "name them alike",
+    )
+    order = [target.columns.index(name) for name in source.columns]
+    return replace(target, rows=np.asarray(target.rows)[:, order], columns=source.columns)
 
 
 def read_all(sources: list[str], width: int) -> list[Samples]:

@@ -128,6 +128,25 @@ class Transformer:
         for number in range(count):
             yield self.finish(ahead.get(number), device)
 
+    def mean_at(self, shape: tuple[int, ...]) -> np.ndarray:
+        """What is subtracted from a centred batch of `shape`, channels first."""
+        if self._mean_image is None:
+            values = np.array(self.param.mean_value or [0], np.float32)
+            return np.resize(values, shape[1]).reshape(-1, 1, 1) if len(shape) == 4 else values
+        top, left = ((self.mean_size[axis] - shape[2 + axis]) // 2 for axis in range(2))
+        require(min(top, left) >= 0, f"the mean image is smaller than the input {shape}")
+        return (
+            self._mean_image[top : top + shape[2], left : left + shape[3]].transpose(2, 0, 1).copy()
+        )
+
+    def identity(self) -> bytes:
+        """Of what `plain_batches` does."""
+        mean = b"" if self._mean_image is None else self._mean_image.tobytes()
+        return (
+            repr((self.param.crop_size, self.param.scale, list(self.param.mean_value))).encode()
+            + mean
+        )
+
     @property
     def mean_size(self) -> tuple[int, ...]:
         return () if self._mean_image is None else self._mean_image.shape[:2]

@@ -1662,28 +1662,34 @@ class PackedBlob(_message.Message):
 class WeightsFile(_message.Message):
     __slots__ = ("name", "layers", "layer")
     class Layer(_message.Message):
-        __slots__ = ("name", "blobs")
+        __slots__ = ("name", "type", "blobs")
         NAME_FIELD_NUMBER: _ClassVar[int]
+        TYPE_FIELD_NUMBER: _ClassVar[int]
         BLOBS_FIELD_NUMBER: _ClassVar[int]
         name: bytes
+        type: bytes
         blobs: _containers.RepeatedCompositeFieldContainer[PackedBlob]
-        def __init__(self, name: _Optional[bytes] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
+        def __init__(self, name: _Optional[bytes] = ..., type: _Optional[bytes] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
     class V0Layer(_message.Message):
-        __slots__ = ("name", "blobs")
+        __slots__ = ("name", "type", "blobs")
         NAME_FIELD_NUMBER: _ClassVar[int]
+        TYPE_FIELD_NUMBER: _ClassVar[int]
         BLOBS_FIELD_NUMBER: _ClassVar[int]
         name: bytes
+        type: bytes
         blobs: _containers.RepeatedCompositeFieldContainer[PackedBlob]
-        def __init__(self, name: _Optional[bytes] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
+        def __init__(self, name: _Optional[bytes] = ..., type: _Optional[bytes] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
     class V1Layer(_message.Message):
-        __slots__ = ("layer", "name", "blobs")
+        __slots__ = ("layer", "name", "type", "blobs")
         LAYER_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
+        TYPE_FIELD_NUMBER: _ClassVar[int]
         BLOBS_FIELD_NUMBER: _ClassVar[int]
         layer: WeightsFile.V0Layer
         name: bytes
+        type: V1LayerParameter.LayerType
         blobs: _containers.RepeatedCompositeFieldContainer[PackedBlob]
-        def __init__(self, layer: _Optional[_Union[WeightsFile.V0Layer, _Mapping]] = ..., name: _Optional[bytes] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
+        def __init__(self, layer: _Optional[_Union[WeightsFile.V0Layer, _Mapping]] = ..., name: _Optional[bytes] = ..., type: _Optional[_Union[V1LayerParameter.LayerType, str]] = ..., blobs: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     LAYERS_FIELD_NUMBER: _ClassVar[int]
     LAYER_FIELD_NUMBER: _ClassVar[int]

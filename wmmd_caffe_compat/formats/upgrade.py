@@ -9,15 +9,19 @@ from . import caffe_pb2 as pb
 
 log = logging.getLogger(__name__)
 
-_V1_TYPES = {
+_OLD_TYPES = {
     name.upper(): name
     for name in """AbsVal Accuracy ArgMax BNLL Concat ContrastiveLoss Convolution Deconvolution Data
     Dropout DummyData EuclideanLoss Eltwise Exp Flatten HDF5Data HDF5Output HingeLoss Im2col
     ImageData InfogainLoss InnerProduct LRN MemoryData MultinomialLogisticLoss MVN Pooling Power
     ReLU Sigmoid SigmoidCrossEntropyLoss Silence Softmax Split Slice TanH WindowData Threshold
     MMDLoss EntropyLoss""".split()
-} | {"SOFTMAXLOSS": "SoftmaxWithLoss"}
-_V0_TYPES = _V1_TYPES | {"CONV": "Convolution", "POOL": "Pooling", "IMAGES": "ImageData"}
+} | {
+    "SOFTMAXLOSS": "SoftmaxWithLoss",
+    "CONV": "Convolution",
+    "POOL": "Pooling",
+    "IMAGES": "ImageData",
+}
 
 # The block that takes a V0 layer's flat fields, and the fields that changed their names.
 _V0_BLOCKS = {
@@ -102,9 +106,14 @@ def _copy_layer_field(layer: pb.LayerParameter, name: str, value: Any) -> None:
         )
 
 
+def current_type(kind: str | int) -> str:
+    """From a V1 enum value or a V0 name."""
+    name = pb.V1LayerParameter.LayerType.Name(kind) if isinstance(kind, int) else kind
+    return _OLD_TYPES.get(name.upper().replace("_", ""), name)
+
+
 def _from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
-    kind = pb.V1LayerParameter.LayerType.Name(old.type)
-    layer = pb.LayerParameter(type=_V1_TYPES.get(kind.replace("_", ""), kind))
+    layer = pb.LayerParameter(type=current_type(old.type))
     for field, value in old.ListFields():
         if field.name != "type":
             _copy_layer_field(layer, field.name, value)
@@ -112,7 +121,7 @@ def _from_v1(old: pb.V1LayerParameter) -> pb.LayerParameter:
 
 
 def _from_v0(old: pb.V1LayerParameter) -> pb.LayerParameter:
-    kind = _V0_TYPES.get(old.layer.type.upper().replace("_", ""), old.layer.type)
+    kind = current_type(old.layer.type)
     layer = pb.LayerParameter(type=kind, bottom=old.bottom, top=old.top)
     block = getattr(layer, _V0_BLOCKS[kind]) if kind in _V0_BLOCKS else None
     for field, value in old.layer.ListFields():

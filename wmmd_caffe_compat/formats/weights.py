@@ -13,9 +13,17 @@ from . import caffe_pb2 as pb
 from .blobs import MAX_MESSAGE_BYTES, StoredBlob, pack, read_message, unpack
 from .files import StrPath, whole_file
 from .hdf5 import is_hdf5, read_hdf5, write_hdf5
+from .upgrade import current_type
 
-# Layer names, which may repeat, with their blobs by index. HDF5 files leave out shared blobs.
-Weights = list[tuple[str, dict[int, StoredBlob]]]
+
+@dataclass(frozen=True)
+class StoredLayer:
+    name: str  # which may repeat
+    blobs: dict[int, StoredBlob]  # by index; HDF5 files leave out those that a layer only shares
+    kind: str = ""  # HDF5 files do not say
+
+
+Weights = list[StoredLayer]
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,11 @@ def _read_binary(path: Path) -> Weights:
         name = layer.name.decode(errors="replace")
         if layer.blobs:
             with located(f"{path}: layer '{name}'"):
-                weights.append((name, dict(enumerate(map(unpack, layer.blobs)))))
+                blobs = dict(enumerate(map(unpack, layer.blobs)))
+            kind = (
+                layer.type if isinstance(layer.type, int) else layer.type.decode(errors="replace")
+            )
+            weights.append(StoredLayer(name, blobs, current_type(kind)))
     return weights
 
 
@@ -90,7 +102,7 @@ def _read_hdf5(path: Path) -> Weights:
 
     with read_hdf5(path, "a Caffe weights file") as file:
         file["data"].visititems(collect)
-    return list(weights.items())
+    return [StoredLayer(name, blobs) for name, blobs in weights.items()]
 
 
 def _write_hdf5(path: StrPath, layers: Sequence[SavedLayer]) -> None:

@@ -28,9 +28,9 @@ from . import (  # noqa: F401  (importing a module registers its layers)
 )
 from .base import Count, Layer, Shape
 from .context import Context
-from .registry import LAYERS, register
+from .registry import LAYERS, is_stock, register
 
-__all__ = ["LAYERS", "Context", "Count", "Layer", "Shape", "register"]
+__all__ = ["LAYERS", "Context", "Count", "Layer", "Shape", "is_stock", "register"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 import secrets
 import zlib
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -23,8 +24,10 @@ class Context:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     iteration: int = 0
     allow_python: bool = False  # a Python layer runs code that the prototxt names
+    feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next
     balance: ClassBalance | None = None
     images: ImageCache = field(default_factory=ImageCache)
+    features: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._generators: dict[torch.device, torch.Generator] = {}

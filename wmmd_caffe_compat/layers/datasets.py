@@ -88,11 +88,30 @@ class DatasetLayer(Stream[Batch]):
 
     def deliver(self, batch: Batch) -> tuple[Tensor, ...]:
         items, labels, rows = batch
-        # Looked up only now, because they may have changed since the batch was loaded.
+        return self.transformer.finish(items, self.context.device), *self.label_tops(labels, rows)
+
+    def label_tops(self, labels: np.ndarray | None, rows: np.ndarray) -> list[Tensor]:
+        # Pseudo-labels are looked up only now: they may have changed since the batch was loaded.
         columns = [self.pseudo_labels.numpy()[rows], labels] if self.is_target else [labels]
-        wanted = columns[: len(self.param.top) - 1]
-        data = self.transformer.finish(items, self.context.device)
-        return data, *(self.on_device(np.asarray(column)) for column in wanted)
+        return [self.on_device(np.asarray(x)) for x in columns[: len(self.param.top) - 1]]
+
+    def skip_items(self) -> tuple[np.ndarray, list[Tensor]]:
+        """Move on by one batch without reading it. Returns its rows, and all tops but the first."""
+        rows, labels = self.rows_at(self.position), self.dataset.labels()
+        self.position += 1
+        return rows, self.label_tops(None if labels is None else labels[rows], rows)
+
+    @property
+    def has_one_size(self) -> bool:
+        """Whether the settings promise it. Without them, each batch may have its own size."""
+        resized = self.param.image_data_param.new_height or self.param.transform_param.crop_size
+        return bool(self.dataset.in_memory or resized)
+
+    @property
+    def draws_at_random(self) -> bool:
+        """Whether a row can look different each time that it is read."""
+        transform = self.param.transform_param
+        return transform.mirror or bool(transform.crop_size and self.training)
 
     def plain_batches(self, rows: np.ndarray, size: int) -> Iterator[Tensor]:
         """Reads without moving the position."""

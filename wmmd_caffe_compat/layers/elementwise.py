@@ -154,3 +154,10 @@ class Reduction(Layer):
         elif settings.operation == ReductionParameter.MEAN:
             factor /= math.prod(x.shape[self.axis :])
         return x.flatten(self.axis).sum(-1) * factor
+
+
+def is_per_channel_scale(layer: Layer) -> bool:
+    """Whether it is the affine half that Caffe's BatchNorm leaves to the next layer."""
+    if not isinstance(layer, Scale) or len(layer.param.bottom) > 1:
+        return False
+    return layer.axis == 1 and len(layer.blob_specs[0].shape) == 1

@@ -19,7 +19,7 @@ from wmmd_caffe_compat.formats.caffe_pb2 import LossParameter
 from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
 
 from .base import Count, Shape
-from .datasets import Batch, ImageData
+from .datasets import ImageData
 from .loss import SoftmaxWithLoss, softmax_terms
 from .registry import register
 
@@ -81,13 +81,13 @@ class MixedImageData(ImageData):
         balance.set_target_prior(torch.full_like(shares, 1 / self.classes))
         return balance
 
-    def deliver(self, batch: Batch) -> tuple[Tensor, ...]:
-        tops, balance = super().deliver(batch), self.context.balance
+    def label_tops(self, labels: np.ndarray | None, rows: np.ndarray) -> list[Tensor]:
+        tops, balance = super().label_tops(labels, rows), self.context.balance
         if len(self.shapes) < 3:
             return tops
         if balance and len(balance.target_prior) == self.classes:
-            return *tops, balance.target_prior.clone()
-        return *tops, tops[1].new_full((self.classes,), 1 / self.classes)
+            return [*tops, balance.target_prior.clone()]
+        return [*tops, tops[0].new_full((self.classes,), 1 / self.classes)]
 
 
 @register("MixedSoftmaxWithLoss")

@@ -91,6 +91,9 @@ class BatchNorm(Layer):
         """`scale` and `shift` let a following Scale layer run in the same pass."""
         if x.dim() == 1:
             return self.forward(x[:, None], scale, shift)[:, 0]
+        if x.dim() > 3 and x.requires_grad and x.shape[0] == 1:
+            # One image's strides can fit both layouts, which torch's backward pass mixes up.
+            return self.forward(x.flatten(2).contiguous(), scale, shift).view(x.shape)
         settings = self.param.batch_norm_param
         stored = self.uses_stored_statistics
         mean, variance = self.statistics() if stored else map(torch.zeros_like, self.blobs[:2])

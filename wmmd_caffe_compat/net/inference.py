@@ -196,7 +196,7 @@ def _channels(graph: Graph, data: Node, weights: Sequence[Path]) -> int:
     if len(data.param.transform_param.mean_value) > 1:
         return len(data.param.transform_param.mean_value)
     first = next((x.param for x in graph.nodes if x.param.type == "Convolution"), None)
-    for name, blobs in (item for path in weights for item in read_weights(path)):
-        if first and name == first.name and blobs[0].values.ndim == 4:
-            return blobs[0].values.shape[1] * first.convolution_param.group
+    for layer in (layer for path in weights for layer in read_weights(path)):
+        if first and layer.name == first.name and layer.blobs[0].values.ndim == 4:
+            return layer.blobs[0].values.shape[1] * first.convolution_param.group
     return 0

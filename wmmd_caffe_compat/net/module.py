@@ -157,18 +157,21 @@ class NetModule(nn.Module):
         device = tensors[0].device if tensors else self.context.device
         flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
         if (key := (tuple(feed), kept, device, flags)) not in self._plans:
-            steps = self.steps(feed)
-            for rewrite in self.passes:
-                steps = rewrite(steps, Setting(kept, self.shapes, device))
+            steps = self.rewritten(self.steps(feed), Setting(kept, self.shapes, device))
             self._plans[key] = Plan(steps, kept)
         return self._plans[key].run(dict(feed))
 
+    def rewritten(self, steps: list[Step], setting: Setting) -> list[Step]:
+        for rewrite in self.passes:
+            steps = rewrite(steps, setting)
+        return steps
+
     def steps(self, feed: Values) -> list[Step]:
-        """One step for each layer whose tops are not given."""
+        """One step for each layer, except those that only lead to given values."""
         differentiated = {value for value, x in feed.items() if x.requires_grad}
-        steps = []
+        steps, skipped = [], self._leading_to(feed)
         for node, layer in zip(self.graph.nodes, self.layers, strict=True):
-            if node.tops and all(top in feed for top in node.tops):
+            if node in skipped:
                 continue
             needs_gradient = torch.is_grad_enabled() and (
                 any(blob.requires_grad for blob in layer.blobs)
@@ -181,6 +184,14 @@ class NetModule(nn.Module):
             rowwise = layer.is_rowwise(*self.bottom_shapes(node))
             steps.append(Step(call, node.bottoms, node.tops, layer, rowwise, needs_gradient, plain))
         return steps
+
+    def _leading_to(self, feed: Values) -> set[Node]:
+        found: set[Node] = set()
+        for node in reversed(self.graph.ancestors(feed)):
+            readers = [set(self.graph.consumers(top)) for top in node.tops if top not in feed]
+            if all(nodes and nodes <= found for nodes in readers):
+                found.add(node)
+        return found
 
     def loss_weights(self) -> dict[int, float]:
         """By value, at the current iteration."""

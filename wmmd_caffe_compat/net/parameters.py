@@ -135,7 +135,7 @@ class Parameters:
     def copy(self, weights: Weights, required: bool = True) -> set[Learnable]:
         loaded: set[Learnable] = set()
         seen: Counter[str] = Counter()
-        for name, blobs in weights:
+        for name, blobs in ((layer.name, layer.blobs) for layer in weights):
             if name in self._namesakes:
                 with located(f"layer '{name}'"):
                     loaded |= self._assign(
@@ -144,7 +144,7 @@ class Parameters:
                 seen[name] += 1
         if required and not loaded:
             raise InputError(
-                f"none of its layers ({listing(name for name, _ in weights)}) is in the net "
+                f"none of its layers ({listing(layer.name for layer in weights)}) is in the net "
                 f"({listing(self._namesakes) or 'which has no parameters'}). Weights are matched "
                 "by layer name; give the weights that belong to this net"
             )

@@ -13,6 +13,7 @@ from wmmd_caffe_compat.errors import InputError, require, suggestion
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.files import StrPath, find
+from wmmd_caffe_compat.formats.weights import StoredLayer
 from wmmd_caffe_compat.layers.array_files import MemoryData
 from wmmd_caffe_compat.layers.blob import Blob, BlobVec
 from wmmd_caffe_compat.layers.python import PythonLayer
@@ -211,11 +212,12 @@ class Net:
     def share_with(self, other: "Net") -> None:
         """Use `other`'s parameters, from now on, in the layers of the same names."""
         own = [
-            (name, {i: StoredBlob(x.data) for i, x in enumerate(blobs)})
+            StoredLayer(name, {index: StoredBlob(blob.data) for index, blob in enumerate(blobs)})
             for name, blobs in self.params.items()
+            if name not in other.params
         ]
         module = NetModule(self.module.source, self.module.context, share_with=other.module)
-        module.params.copy([item for item in own if item[0] not in other.params], required=False)
+        module.params.copy(own, required=False)
         self._wrap(module)
 
     def save(self, path: StrPath) -> None:

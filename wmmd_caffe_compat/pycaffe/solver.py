@@ -25,8 +25,10 @@ class Solver:
         context = new_context()
         if context.device.type == "cpu" and spec.param.HasField("solver_mode"):
             context.device = solver_device(spec.param)
-        self._solver = training.Solver(spec, None, spec.weights(), context)
+        self._solver = training.Solver(spec, None, spec.weights(), context, keeps_records=False)
         self._solver.forward = self._forward
+        if self._solver.domains:  # a script may edit any layer between steps
+            self._solver.domains.reuses_frozen_layers = False
         self.param = spec.param
         self.net, *self.test_nets = nets = [Net.around(module) for module in self._solver.nets]
         self._by_module = {net.module: net for net in nets}

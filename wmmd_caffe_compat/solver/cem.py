@@ -68,7 +68,3 @@ class ClassificationEM:
         if not self._param.max_rows or batches * batch_size >= len(target.dataset):
             return np.arange(len(target.dataset))
         return np.unique([target.rows_at(target.position + ahead) for ahead in range(batches)])
-
-    def estimate(self, predictions: Predictions) -> Tensor:
-        """The target's class proportions."""
-        return class_shares(predictions.scores.argmax(1), self._domains.classes)

@@ -14,11 +14,15 @@ _REMEDY = (
 )
 
 
+class DivergenceError(InputError):
+    """The settings are at fault, so a sweep may pass over them and go on."""
+
+
 def check_parameters(net: NetModule) -> None:
     for item in net.params.learnables:
         # The extremes are NaN if any value is, and finding them needs no second tensor.
         if not torch.stack(item.tensor.detach().aminmax()).isfinite().all():
-            raise InputError(
+            raise DivergenceError(
                 f"{net.source}: by iteration {net.context.iteration}, layer '{item.slots[0][0]}' "
                 f"has weights that are not finite. {_REMEDY}"
             )
@@ -38,7 +42,7 @@ def explain_loss(net: NetModule, passes: int) -> NoReturn:
         if faulty := [value for value in sorted(values) if not values[value].isfinite().all()]:
             culprit = f"'{net.graph.names[faulty[0]]}' from {net.graph.producers[faulty[0]]}"
             break
-    raise InputError(
+    raise DivergenceError(
         f"{net.source}: the loss is not finite at iteration {net.context.iteration}; the first "
         f"such value is {culprit}. {_REMEDY}"
     )

@@ -1,7 +1,10 @@
 """The prototxts that record what a run really used."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 from wmmd_caffe_compat.data.named import is_named
 from wmmd_caffe_compat.errors import InputError
@@ -27,14 +30,24 @@ def resolved_prototxts(spec: SolverSpec, seed: int) -> dict[str, str]:
     return texts | {"resolved_solver.prototxt": to_prototxt(solver)}
 
 
+def _file_fields(param: pb.NetParameter, origin: Path | None) -> Iterator[tuple[Any, str, Path]]:
+    """Each block and field that names an existing file, with that file."""
+    for field, block in (item for layer in param.layer for item in layer.ListFields()):
+        for name in ("source", "mean_file"):
+            path = getattr(block, name, "")
+            if path and not (field.name == "array_data_param" and is_named(path)):
+                with suppress(InputError):
+                    yield block, name, find(path, origin)
+
+
+def named_files(spec: SolverSpec) -> list[Path]:
+    nets = (spec.train, *spec.tests)
+    return [path for net in nets for _, _, path in _file_fields(net.param, net.origin)]
+
+
 def with_absolute_paths(source: NetSource) -> pb.NetParameter:
     param = pb.NetParameter()
     param.CopyFrom(source.param)
-    for layer in param.layer:
-        for field, block in layer.ListFields():
-            for name in ("source", "mean_file"):
-                path = getattr(block, name, "")
-                if path and not (field.name == "array_data_param" and is_named(path)):
-                    with suppress(InputError):
-                        setattr(block, name, os.path.abspath(find(path, source.origin)))
+    for block, name, path in _file_fields(param, source.origin):
+        setattr(block, name, os.path.abspath(path))
     return param

@@ -20,6 +20,7 @@ from wmmd_caffe_compat.layers.fork_mmd import prior_counter
 from wmmd_caffe_compat.layers.streams import Stream
 from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.net.domains import check_labels, target_nodes
+from wmmd_caffe_compat.net.frozen import FrozenTrunk
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 
@@ -28,7 +29,7 @@ from .divergence import check_parameters, explain_loss
 from .folder import METRICS_VERSION, RunFolder
 from .journal import Journal, log_magnitudes, mean_values
 from .rates import RateSchedule
-from .resolved import resolved_prototxts
+from .resolved import named_files, resolved_prototxts
 from .rules import RULES
 from .snapshots import collect_state, restore_state, weights_of
 from .spec import SolverSpec
@@ -54,7 +55,9 @@ class Solver:
         out: Path | None = None,
         weights: Sequence[Path] = (),
         context: Context | None = None,
+        keeps_records: bool = True,
     ) -> None:
+        """Without `keeps_records`, snapshots are the only files written, as in Caffe."""
         self.spec, self.param = spec, spec.param
         self.context = context or Context(fresh_seed())
         if self.param.random_seed >= 0:
@@ -70,14 +73,15 @@ class Solver:
         self._prior_counter = prior_counter(self.net.layers)
         self.folder = run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
-        self.folder.protect([spec.origin, *filter(None, origins), *weights])
-        self.journal = Journal(self.folder.record)
+        self.folder.protect([spec.origin, *filter(None, origins), *weights, *named_files(spec)])
+        self.journal = Journal(self.folder.record if keeps_records else lambda *_, **__: None)
         self.model: Path | None = None  # the latest snapshot's weights
         # How each net is run. The pycaffe surface puts its own here, to see every blob.
         self.forward: Callable[[NetModule], Values] = self._forward
         self._losses: deque[Tensor] = deque(maxlen=self.param.average_loss)
+        self._trunks: dict[NetModule, FrozenTrunk | None] = {}
         self._snapshot_iteration = -1
-        self._has_begun = False
+        self._keeps_records, self._has_begun = keeps_records, False
 
     @property
     def iteration(self) -> int:
@@ -118,11 +122,16 @@ class Solver:
         return wanted and self._is_due(self.param.display)
 
     def _forward(self, net: NetModule) -> Values:
-        return net.run(keep=range(len(net.shapes)) if self._shows_blobs() else None)
+        if self._shows_blobs():
+            return net.run(keep=range(len(net.shapes)))
+        if net not in self._trunks:  # found on first use, when the weights are final
+            self._trunks[net] = FrozenTrunk.of_data_layers(net)
+        trunk = self._trunks[net]
+        return net.run(trunk.next_feed() if trunk else None)
 
     def begin(self) -> None:
         """Check that results can be kept, and record what this run uses. Runs once."""
-        if self._has_begun:
+        if self._has_begun or not self._keeps_records:
             return
         size = 4 * sum(item.tensor.numel() for item in self.net.params.learnables)
         histories = RULES[self.param.type].histories

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,11 +33,11 @@ class SolverSpec:
     train: NetSource
     tests: list[NetSource]
 
-    def weights(self) -> list[Path]:
+    def weights(self, locate: Callable[[str, Path], Path] = find) -> list[Path]:
         """The files in the solver's own `weights` field."""
         names = [name.strip() for entry in self.param.weights for name in entry.split(",")]
         with located(self.origin):
-            return [find(name, self.origin) for name in names]
+            return [locate(name, self.origin) for name in names]
 
 
 def read_solver(

@@ -1,6 +1,7 @@
 """Running the classifier under training over all rows of the target."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,8 +14,10 @@ from wmmd_caffe_compat.layers.datasets import DatasetLayer
 from wmmd_caffe_compat.layers.linear import InnerProduct
 from wmmd_caffe_compat.net.deploy import class_losses, extract
 from wmmd_caffe_compat.net.domains import datasets_behind, target_nodes
+from wmmd_caffe_compat.net.frozen import FrozenTrunk
 from wmmd_caffe_compat.net.loading import NetSource
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.plan import Values
 
 BATCH_VALUES = 16 << 20
 MAX_BATCH_ROWS = 512
@@ -51,14 +54,27 @@ class Domains:
         classifier = NetSource(deploy, net.source.origin).in_phase(pb.TEST)
         self._net = NetModule(classifier, net.context, share_with=net)
         require(len(self._net.inputs) == 1, f"{net.source}: the class scores must need one input")
+        self.reuses_frozen_layers = True
+        self._trunks: dict[DatasetLayer, FrozenTrunk | None] = {}
         last = self._net.graph.of_kind(InnerProduct)[-1:]
         self._scores = self._net.graph.value(scores_name)
         self._features = last[0].bottoms[0] if last else self._scores
+
+    def _trunk(self, layer: DatasetLayer) -> FrozenTrunk | None:
+        if self.reuses_frozen_layers and layer not in self._trunks:
+            (fed,), wanted = self._net.inputs.values(), (self._scores, self._features)
+            self._trunks[layer] = FrozenTrunk.find(self._net, fed, [layer], wanted)
+        return self._trunks.get(layer)
 
     @torch.no_grad()
     def predict(self, layer: DatasetLayer, rows: np.ndarray | None = None) -> Predictions:
         rows = np.arange(len(layer.dataset)) if rows is None else rows
         size = min(max(BATCH_VALUES // math.prod(layer.shapes[0][1:]), 1), MAX_BATCH_ROWS)
         (fed,), wanted = self._net.inputs.values(), (self._scores, self._features)
-        results = [self._net.run({fed: batch}, wanted) for batch in layer.plain_batches(rows, size)]
+        if (trunk := self._trunk(layer)) is not None:
+            parts = np.array_split(rows, -(-len(rows) // MAX_BATCH_ROWS))
+            feeds: Iterable[Values] = (trunk.feed_for([part]) for part in parts)
+        else:
+            feeds = ({fed: batch} for batch in layer.plain_batches(rows, size))
+        results = [self._net.run(feed, wanted) for feed in feeds]
         return Predictions(*(torch.cat([x[value].flatten(1) for x in results]) for value in wanted))

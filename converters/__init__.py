@@ -1,0 +1,1 @@
+"""To and from ONNX and PyTorch, and between Caffe's own formats."""

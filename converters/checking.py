@@ -1,0 +1,92 @@
+"""Comparing a converted model with the net, on random inputs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from wmmd_caffe_compat.layers.linear import Embed
+from wmmd_caffe_compat.layers.recurrent import Recurrent
+from wmmd_caffe_compat.net.module import NetModule
+
+from .sizes import FreeAxis, trial_shapes
+
+TOLERANCE = 1e-3  # of a blob's largest value; rounding alone stays well below this
+# Nets take either small numbers or raw pixels, and at the wrong scale can give a constant.
+INPUT_SCALES = (1.0, 30.0)
+Feed = dict[int, np.ndarray]
+
+
+class MismatchError(RuntimeError):
+    """The conversion does not compute what the net does."""
+
+
+def trials(net: NetModule, axes: list[FreeAxis]) -> Iterator[Feed]:
+    rng = np.random.default_rng(0)
+    for shapes, scale in zip(trial_shapes(net, axes), INPUT_SCALES, strict=True):
+        feed = {}
+        for value, shape in shapes.items():
+            count = _index_range(net, value)
+            drawn = rng.integers(count, size=shape) if count else scale * rng.normal(size=shape)
+            feed[value] = np.array(drawn, dtype=np.float32)
+        yield feed
+
+
+def _index_range(net: NetModule, value: int) -> int:
+    """How many whole numbers an input may hold, or 0 if it holds real values."""
+    for node in net.graph.consumers(value):
+        kind, place = node.param.type, node.bottoms.index(value)
+        if node.kind is Embed:
+            return node.param.embed_param.input_dim
+        if kind == "BatchReindex" and place == 1:
+            return 1
+        if (kind, place) in (
+            ("LSTM", 1),
+            ("RNN", 1),
+            ("LSTMUnit", 2),
+            ("Filter", len(node.bottoms) - 1),
+        ):
+            return 2
+    return 0
+
+
+@torch.no_grad()
+def net_results(net: NetModule, feed: Feed, values: Sequence[int]) -> list[np.ndarray]:
+    """From a fresh start, and leaving the net at its declared size."""
+    original = {value: net.shapes[value] for value in feed}
+    for layer in net.layers:
+        if isinstance(layer, Recurrent):
+            layer.carried = torch.zeros(0)
+    found = net.run({value: torch.from_numpy(x) for value, x in feed.items()}, values)
+    net.reshape(original)
+    return [found[value].numpy() for value in values]
+
+
+def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
+    """Infinite where the shapes differ, or where only one of the two is finite."""
+    finite = np.isfinite(expected)
+    if found.shape != expected.shape or (np.isfinite(found) != finite).any():
+        return np.inf
+    difference = np.abs(found[finite].astype(np.float64) - expected[finite])
+    return float(difference.max(initial=0) / np.abs(expected[finite]).max(initial=1e-6))
+
+
+def largest_error(found: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
+    return max(map(relative_error, found, expected))
+
+
+def onnx_session(path: Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # failures come as exceptions
+    options.intra_op_num_threads = torch.get_num_threads()
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if (
+        torch.cuda.is_available()
+        and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    ):
+        providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
+    return onnxruntime.InferenceSession(path, options, providers=providers)

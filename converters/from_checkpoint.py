@@ -1,0 +1,263 @@
+"""Putting a modern checkpoint's weights into a Caffe net."""
+
+import logging
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wmmd_caffe_compat.errors import InputError, listing, located, require
+from wmmd_caffe_compat.formats.blobs import StoredBlob
+from wmmd_caffe_compat.formats.weights import StoredLayer
+from wmmd_caffe_compat.layers.convolution import Convolution
+from wmmd_caffe_compat.layers.elementwise import is_per_channel_scale
+from wmmd_caffe_compat.layers.normalization import BatchNorm
+from wmmd_caffe_compat.net.graph import Node
+from wmmd_caffe_compat.net.module import NetModule
+
+from . import checking
+from .checkpoints import NORM, Module, read_checkpoint
+from .pixels import Pixels
+
+log = logging.getLogger(__name__)
+
+Blobs = list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class SourceInput:
+    """What the checkpoint takes: (pixel / 255 - mean) / std, in RGB order unless `bgr`."""
+
+    mean: Sequence[float] = (0.0,)
+    std: Sequence[float] = (1.0,)
+    bgr: bool = False
+
+    def from_net_input(self, pixels: Pixels) -> tuple[np.ndarray, np.ndarray, slice]:
+        """gain and offset, in the net's channel order, and the reordering of channels."""
+        channels, order = len(pixels.mean), np.s_[:] if self.bgr else np.s_[::-1]
+        require(
+            pixels.mean.size == channels,
+            "a mean image cannot be folded into weights; use mean values",
+        )
+        require(
+            {len(self.mean), len(self.std)} <= {1, channels} and all(self.std),
+            f"give one source mean and non-zero std, or one for each of the {channels} channels",
+        )
+        mean, std = (np.broadcast_to(x, channels)[order] for x in (self.mean, self.std))
+        return 1 / (255 * pixels.scale * std), (pixels.mean.ravel() / 255 - mean) / std, order
+
+
+class _Matcher:
+    """Pairs layers with modules: by name, else by shape and order where that is safe."""
+
+    def __init__(
+        self, net: NetModule, modules: dict[str, Module], names: Mapping[str, str], ordered: bool
+    ) -> None:
+        self.net, self.unused, self.names, self.ordered = net, modules, names, ordered
+        self.is_chain = (
+            all(len(node.bottoms) <= 1 for node in net.graph.nodes) and len(net.graph.outputs) == 1
+        )
+        self.blobs: dict[Node, Blobs] = {}
+        self.chosen: dict[Node, str] = {}
+        self.affine: dict[Node, Blobs] = {}  # what a BatchNorm leaves for the Scale after it
+        self.spare_bias: dict[Node, np.ndarray] = {}
+        for node in net.graph.nodes:
+            if self.net.layers[node.index].blob_specs:
+                with located(node):
+                    self._match(node)
+        require(
+            not self.spare_bias,
+            f"the checkpoint has a bias for {listing(self.spare_bias)}; set bias_term: true",
+        )
+
+    def _match(self, node: Node) -> None:
+        layer = self.net.layers[node.index]
+        before = self.net.graph.producers[node.bottoms[0]] if node.bottoms else node
+        name = self.names.get(node.param.name, node.param.name)
+        require(
+            name in self.unused or node.param.name not in self.names,
+            f"the checkpoint has no '{name}'",
+        )
+        if name in self.unused and "0" in self.unused[name].arrays:
+            self.blobs[node] = list(self.unused.pop(name).arrays.values())
+        elif before in self.affine and is_per_channel_scale(layer):
+            self.blobs[node] = self.affine.pop(before)[: len(layer.blob_specs)]
+        elif isinstance(layer, BatchNorm):
+            self._match_norm(node, layer, before, name)
+        else:
+            shape = layer.blob_specs[0].shape
+            transposed = node.param.inner_product_param.transpose
+            if module := self._take(
+                node, name, shape[::-1] if transposed else shape, is_norm=False
+            ):
+                weight = module.arrays["weight"]
+                self.blobs[node] = [
+                    weight.reshape(shape[::-1]).T if transposed else weight.reshape(shape)
+                ]
+                if len(layer.blob_specs) > 1:
+                    self.blobs[node].append(
+                        module.arrays.get("bias", np.zeros(layer.blob_specs[1].shape))
+                    )
+                elif np.any(module.arrays.get("bias", 0)):
+                    self.spare_bias[node] = module.arrays["bias"]
+
+    def _match_norm(self, node: Node, layer: BatchNorm, before: Node, name: str) -> None:
+        ones, epsilon = np.ones(layer.channels), node.param.batch_norm_param.eps
+        if self.ordered and before in self.chosen:
+            # Exporters fold a normalisation into the convolution, which leaves it nothing to do.
+            folded = Module({"running_mean": 0 * ones, "running_var": ones}, epsilon=0)
+            module: Module | None = self.unused.pop(self.chosen[before] + NORM, folded)
+        else:
+            module = self._take(node, name, (layer.channels,), is_norm=True)
+        if module:
+            arrays, theirs = module.arrays, epsilon if module.epsilon is None else module.epsilon
+            mean = arrays["running_mean"] - self.spare_bias.pop(before, 0)
+            self.blobs[node] = [mean, arrays["running_var"] + (theirs - epsilon), np.ones(1)]
+            self.affine[node] = [arrays.get("weight", ones), arrays.get("bias", 0 * ones)]
+
+    def _take(self, node: Node, name: str, shape: tuple[int, ...], is_norm: bool) -> Module | None:
+        def fits(module: Module) -> bool:
+            array = module.arrays.get("running_mean" if is_norm else "weight")
+            if array is None or is_norm != ("running_var" in module.arrays):
+                return False
+            same_count = array.size == math.prod(shape) and array.shape[:1] == (shape or (1,))[:1]
+            return array.shape == shape or (same_count and len(shape) <= 2)
+
+        candidates = [key for key, module in self.unused.items() if fits(module)]
+        if name in candidates:
+            candidates = [name]
+        elif name in self.unused and not self.ordered:
+            return None  # the same layer at another size, such as a classifier
+        numbered_alike = len({re.sub(r"\d+", "", key) for key in candidates}) == 1
+        if len(candidates) > 1 and not (self.ordered or (self.is_chain and numbered_alike)):
+            raise InputError(
+                f"any of {listing(candidates)} could be its weights; name the layer like the "
+                "module, or say which with --rename LAYER=MODULE"
+            )
+        if candidates:
+            self.chosen[node] = candidates[0]
+        return self.unused.pop(candidates[0]) if candidates else None
+
+
+def _fold_input(
+    net: NetModule, blobs: dict[Node, Blobs], source: SourceInput, pixels: Pixels
+) -> None:
+    gain, offset, order = source.from_net_input(pixels)
+    for node in (node for value in net.inputs.values() for node in net.graph.consumers(value)):
+        layer = net.layers[node.index]
+        require(
+            type(layer) is Convolution and layer.groups == 1 and node in blobs,
+            f"input scaling folds only into a plain convolution, not {node}",
+        )
+        assert isinstance(layer, Convolution)
+        weight = blobs[node][0][:, order]
+        blobs[node][0] = weight * gain[:, None, None]
+        if np.abs(offset).max() > 1e-4:
+            exact = np.round(pixels.mean.ravel() - offset / gain / pixels.scale, 3)
+            require(
+                not any(layer.pad) and len(blobs[node]) > 1,
+                f"{node} pads its input or has no bias, so the net must subtract the checkpoint's "
+                f"own mean; give it the mean values {','.join(f'{x:g}' for x in exact)}",
+            )
+            blobs[node][1] = blobs[node][1] + np.einsum("oihw,i->o", weight, offset)
+
+
+def import_checkpoint(
+    net: NetModule,
+    path: Path,
+    names: Mapping[str, str] | None = None,
+    source: SourceInput | None = None,
+    pixels: Pixels | None = None,
+) -> tuple[list[int], float | None]:
+    """Fill `net`. Returns the layers filled, and for a whole ONNX model the largest error."""
+    is_onnx = path.suffix.lower() == ".onnx"
+    unknown = set(names or ()) - {node.param.name for node in net.graph.nodes}
+    require(not unknown, f"--rename: the net has no layer {listing(unknown)}")
+    modules = read_checkpoint(path)
+    with located(path):
+        matched = _Matcher(net, modules, names or {}, is_onnx)
+        lost = [
+            node
+            for node, (scale, shift) in matched.affine.items()
+            if (scale != 1).any() or shift.any()
+        ]
+        require(
+            not lost, f"it has a scale and shift for {listing(lost)}; add a Scale layer after each"
+        )
+        if source:
+            require(
+                pixels and pixels.mean.ndim == 3, "input scaling applies to a net that takes images"
+            )
+            assert pixels is not None
+            _fold_input(net, matched.blobs, source, pixels)
+        net.params.copy(
+            [
+                StoredLayer(
+                    node.param.name, {i: StoredBlob(np.asarray(x)) for i, x in enumerate(blobs)}
+                )
+                for node, blobs in matched.blobs.items()
+            ]
+        )
+    left = [
+        x.param.name
+        for x in net.graph.nodes
+        if net.layers[x.index].blobs and x not in matched.blobs
+    ]
+    if left:
+        log.warning(
+            "The checkpoint has nothing for these layers, which are left out: %s",
+            listing(left, len(left)),
+        )
+    if matched.unused:
+        log.warning("These parts of the checkpoint are not used: %s", listing(matched.unused))
+    error = (
+        _compare_with_onnx(net, path, source, pixels)
+        if is_onnx and not (left or matched.unused)
+        else None
+    )
+    return [node.index for node in matched.blobs], error
+
+
+def _compare_with_onnx(
+    net: NetModule, path: Path, source: SourceInput | None, pixels: Pixels | None
+) -> float:
+    """The model's first output must be one of the net's blobs: the net may go on to a Softmax."""
+    session = checking.onnx_session(path)
+    feed, given = next(checking.trials(net, [])), {}
+    require(
+        len(session.get_inputs()) == len(feed),
+        f"{path}: it and the net differ in their number of inputs",
+    )
+    for wanted, value in zip(session.get_inputs(), feed, strict=True):
+        rows = wanted.shape[0] if isinstance(wanted.shape[0], int) else len(feed[value])
+        given[wanted.name] = feed[value] = np.resize(feed[value], (rows, *feed[value].shape[1:]))
+        if source and pixels:
+            gain, offset, order = source.from_net_input(pixels)
+            feed[value] = (
+                (feed[value][:, order] - offset[:, None, None]) / gain[:, None, None]
+            ).astype("f4")
+    try:
+        theirs = session.run(None, given)[0]
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise InputError(f"{path}: it does not take the net's inputs ({error})") from None
+    ends = list(net.graph.outputs.values())
+    ends += [
+        net.graph.producers[x].bottoms[0]
+        for x in ends
+        if net.graph.producers[x].param.type == "Softmax"
+    ]
+    ours = [
+        x.reshape(theirs.shape)
+        for x in checking.net_results(net, feed, ends)
+        if x.size == theirs.size
+    ]
+    difference = min((checking.relative_error(x, theirs) for x in ours), default=np.inf)
+    require(
+        difference <= checking.TOLERANCE,
+        f"{path}: with its weights the net's output differs by {difference:.2g}, so they are not "
+        "the same model. Check padding, pooling (round_mode) and activations in the prototxt",
+    )
+    return difference

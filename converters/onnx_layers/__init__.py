@@ -1,0 +1,11 @@
+"""Each layer type in ONNX operators, one module for each family."""
+
+from . import (  # noqa: F401  (importing a module registers its emitters)
+    arithmetic,
+    recurrent,
+    shaping,
+    windows,
+)
+from .registry import EMITTERS, Site, emits
+
+__all__ = ["EMITTERS", "Site", "emits"]

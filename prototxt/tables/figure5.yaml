@@ -1,0 +1,17 @@
+title: "WDAN Figure 5: the target's class scores on D→C, by t-SNE"
+figure: tsne
+seeds: 1
+set: [snapshot_after_train=false]
+tasks:
+  - {name: D→C, source: office-caltech/dslr, target: office-caltech/caltech}
+rows:
+  - name: VGG-16 DAN
+    solver: prototxt/photos/frozen_solver.prototxt
+    weights: vgg16
+    set: [net=vgg16.prototxt, method=dan]
+  - name: VGG-16 WDAN
+    solver: prototxt/photos/frozen_solver.prototxt
+    weights: vgg16
+    set: [net=vgg16.prototxt, method=wdan]
+departures:
+  - The net is the frozen VGG-16 of Table 1.

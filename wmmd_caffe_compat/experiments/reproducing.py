@@ -1,0 +1,171 @@
+"""Measuring a table's cells, and setting them beside the published ones."""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from wmmd_caffe_compat.data.benchmarks import Sources
+from wmmd_caffe_compat.data.named import is_named, load_arrays
+from wmmd_caffe_compat.data.samples import read_samples
+from wmmd_caffe_compat.errors import InputError, listing, require
+
+from .baselines import feature_classifier
+from .runs import Outcome, Recipe, Runner
+from .tables import Check, Row, Table, Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Cell:
+    accuracies: list[float] = field(default_factory=list)  # in percent, by seed
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+@dataclass
+class Reproduction:
+    table: Table
+    runner: Runner
+    sources: Sources
+    settings: tuple[str, ...] = ()
+    cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by row and task
+    missing: list[str] = field(default_factory=list)
+
+    def measure(self, seeds: int, rows: Collection[str] = (), tasks: Collection[str] = ()) -> None:
+        """`rows` and `tasks` keep those with the given names, or else with names like them."""
+        chosen_rows = _chosen([x for x in self.table.rows if not x.is_quoted], rows, "row")
+        for task in _chosen(self.table.tasks, tasks, "task"):
+            for row in chosen_rows:
+                try:
+                    source, target = map(self.sources.locate, (task.source, task.target))
+                    if row.weights:
+                        self.runner.locate(row.weights, None)
+                except InputError as error:
+                    self.missing.append(str(error))
+                    continue
+                cell = self.cells[row.name, task.name] = Cell()
+                # Without a net nothing is random, so one run is all there is.
+                for seed in range(1, (seeds if row.solver else 1) + 1):
+                    cell.accuracies.append(
+                        100 * self._accuracy(row, task, source, target, seed, cell)
+                    )
+                    log.info(
+                        "%s, %s, seed %d: %.1f", row.name, task.name, seed, cell.accuracies[-1]
+                    )
+
+    def _accuracy(
+        self, row: Row, task: Task, source: str, target: str, seed: int, cell: Cell
+    ) -> float:
+        if not row.solver:
+            ends = [read_samples(name, labelled=True) for name in (source, target)]
+            rows, labels = [x.rows for x in ends], [x.labels for x in ends]
+            return _score(feature_classifier(row.classifier, task.dimension), rows, labels)
+        recipe = self._recipe(row, task, source, target).having(
+            f"random_seed={seed}", *self.settings
+        )
+        if not row.classifier:
+            cell.outcomes.append(outcome := self.runner.run(recipe))
+            require(outcome.accuracy is not None, f"{target}: has no labels to score with")
+            return outcome.accuracy or 0.0
+        domains = self.runner.trained(recipe).domains
+        assert domains is not None
+        layers = domains.source, domains.target
+        rows = [domains.predict(layer).features.cpu().numpy() for layer in layers]
+        labels = [layer.dataset.labels() for layer in layers]
+        return _score(feature_classifier(row.classifier, task.dimension), rows, labels)
+
+    def _recipe(self, row: Row, task: Task, source: str, target: str) -> Recipe:
+        block = "image_data_param" if source.endswith(".txt") else "array_data_param"
+        settings = [f"source.{block}.source={source}", f"target.{block}.source={target}"]
+        settings += [*self.table.set, *row.set, *task.set]
+        if row.given_prior:
+            labels = [
+                load_arrays(x).y if is_named(x) else read_samples(x).labels
+                for x in (source, target)
+            ]
+            counts = np.bincount(np.asarray(labels[1]), minlength=np.max(np.asarray(labels[0])) + 1)
+            settings.append(f"cem_param.target_prior={','.join(map(str, counts))}")
+        return Recipe(row.solver, tuple(settings), (row.weights,) if row.weights else ())
+
+    def by_seed(self, row: str, task: str = "") -> np.ndarray | None:
+        """One cell's accuracies, or else the row's means over all tasks."""
+        cells = [self.cells.get((row, x.name)) for x in self.table.tasks if task in ("", x.name)]
+        measured = [cell.accuracies for cell in cells if cell]
+        return np.mean(measured, axis=0) if len(measured) == len(cells) else None
+
+    def passes(self, check: Check) -> bool | None:
+        """None if what it needs was not measured."""
+        ours = self.by_seed(check.row, check.task)
+        other = self.by_seed(check.above, check.task) if check.above else np.array(check.at_least)
+        if ours is None or other is None:
+            return None
+        return bool(
+            ours.mean() > other.mean() + check.by if check.above else ours.mean() >= other.mean()
+        )
+
+    def markdown(self) -> str:
+        table, columns = self.table, [x.name for x in self.table.tasks]
+        columns += [""] * (len(columns) > 1)
+        lines = [["", *(x or "Mean" for x in columns), "Verdict"], ["---"] * (len(columns) + 2)]
+        lines += [line for row in table.rows for line in self._lines(row, columns)]
+        seeds = max((len(cell.accuracies) for cell in self.cells.values()), default=0)
+        spread = f", mean ± standard deviation over {seeds} seeds" * (seeds > 1)
+        words = {True: "passed", False: "FAILED", None: "not measured"}
+        notes = [f"- Check {words[self.passes(check)]}: {check}" for check in table.checks]
+        notes += [f"- Changed for this run: {' '.join(self.settings)}"] * bool(self.settings)
+        notes += [f"- Departure: {text}" for text in table.departures]
+        notes += [f"- Not measured: {' '.join(x.split())}" for x in dict.fromkeys(self.missing)]
+        head = [f"## {table.title}", "", f"Target accuracy in percent{spread}.", ""]
+        return "\n".join([*head, *(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
+
+    def _lines(self, row: Row, columns: list[str]) -> Iterator[list[str]]:
+        def with_mean(values: list[float]) -> dict[str, float]:
+            return dict(zip(columns, values and [*values, fmean(values)], strict=False))
+
+        if published := with_mean(row.published):
+            cells = (f"{x:.1f}" for x in published.values())
+            yield [f"{row.name}, published", *cells, "quoted" * row.is_quoted]
+        if not row.is_quoted:
+            ours = {x: self.by_seed(row.name, x) for x in columns}
+            yield [f"**{row.name}, ours**", *map(_spread, ours.values()), _verdict(ours, published)]
+        if row.show_prior_error and self.by_seed(row.name) is not None:
+            runs = (self.cells[row.name, task.name].outcomes for task in self.table.tasks)
+            errors = with_mean([fmean(x.prior_error for x in outcomes) for outcomes in runs])
+            yield ["Its proportions' total variation", *(f"{x:.3f}" for x in errors.values()), ""]
+
+
+def _chosen(items: list[Any], wanted: Collection[str], what: str) -> list[Any]:
+    def plain(text: str) -> str:
+        return text.lower().replace("->", "→")
+
+    kept = [] if wanted else list(items)
+    for text in map(plain, wanted):
+        found = [x for x in items if text == plain(x.name)] or [x for x in items if text in plain(x.name)]
+        names = listing((x.name for x in items), 30)
+        require(found, f"no {what} is named like '{text}'; there are {names}")
+        kept += found
+    return [x for x in items if x in kept]
+
+
+def _score(classifier: Any, rows: list[Any], labels: list[Any]) -> float:
+    return float(classifier.fit(rows[0], labels[0], X_target=rows[1]).score(rows[1], labels[1]))
+
+
+def _spread(values: np.ndarray | None) -> str:
+    if values is None:
+        return "not measured"
+    return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
+
+
+def _verdict(ours: dict[str, np.ndarray | None], published: dict[str, float]) -> str:
+    measured = {task: x.mean() for task, x in ours.items() if x is not None and task in published}
+    short = [
+        task or "the mean"
+        for task, x in measured.items()
+        if round(x, 1) < round(published[task], 1)
+    ]
+    return f"short on {', '.join(short)}" if short else "reached" * bool(measured)
