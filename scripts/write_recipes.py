@@ -5,10 +5,10 @@ Layer names are those of the published weights. Run from the repository's root.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from textwrap import fill
 
+PAPER, PLUS = 'exclude { stage: "plus" }', 'include { stage: "plus" }'
 CAFFE_MEAN, TORCH_MEAN = "[104, 117, 123]", "[103.53, 116.28, 123.675]"
 
 
@@ -154,7 +154,7 @@ def googlenet(net: Net) -> None:
     net.dropout("pool5/drop_7x7_s1", 0.4)
 
 
-def resnet18(net: Net) -> None:
+def resnet(net: Net, depths: tuple[int, ...], bottleneck: bool) -> None:
     def normed(conv: str, norm: str, outputs: int, kernel: int, stride: int) -> str:
         net.conv(conv, outputs, kernel, bias=False, stride=stride * (stride > 1))
         net.in_place(norm, "BatchNorm", "batch_norm_param { use_global_stats: true }")
@@ -170,21 +170,23 @@ def resnet18(net: Net) -> None:
     net.top = stem
     size = net.pool("maxpool/size", "pool: MAX kernel_size: 2 stride: 2")
     net.add("maxpool", "Crop", bottoms=[pooled, size])
-    for stage, (before, width) in enumerate(pairwise([64, 64, 128, 256, 512]), 1):
-        for block in range(2):
-            name, skip, stride = (
-                f"layer{stage}.{block}",
-                net.top,
-                1 + (block == 0 and width > before),
-            )
-            normed(f"{name}.conv1", f"{name}.bn1", width, 3, stride)
-            net.in_place(f"{name}.relu1", "ReLU")
-            body = normed(f"{name}.conv2", f"{name}.bn2", width, 3, 1)
-            if stride > 1:
+    for stage, (width, depth) in enumerate(zip((64, 128, 256, 512), depths, strict=True), 1):
+        for block in range(depth):
+            name, skip, stride = f"layer{stage}.{block}", net.top, 1 + (block == 0 and stage > 1)
+            units = [(width, 3, stride), (width, 3, 1)]
+            if bottleneck:
+                units = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+            for number, unit in enumerate(units, 1):
+                body = normed(f"{name}.conv{number}", f"{name}.bn{number}", *unit)
+                if number < len(units):
+                    net.in_place(f"{name}.relu{number}", "ReLU")
+            if block == 0 and (stride > 1 or bottleneck):
                 net.top = skip
-                skip = normed(f"{name}.downsample.0", f"{name}.downsample.1", width, 1, stride)
+                skip = normed(
+                    f"{name}.downsample.0", f"{name}.downsample.1", units[-1][0], 1, stride
+                )
             net.add(name, "Eltwise", bottoms=[body, skip])
-            net.in_place(f"{name}.relu2", "ReLU")
+            net.in_place(f"{name}.relu{len(units)}", "ReLU")
     net.pool("pool", "pool: AVE global_pooling: true")
 
 
@@ -196,6 +198,7 @@ class Model:
     mean: str
     first_trained: str  # "classifier" freezes the whole trunk, whose output is then reused
     adapted: tuple[str, ...] = ()  # besides the classifier
+    head_rate: int = 1  # smaller features need a higher rate
 
 
 CAFFENET = Model(lambda net: alexnet(net, True), "fc8", 227, CAFFE_MEAN, "conv4", ("fc7", "fc6"))
@@ -206,7 +209,22 @@ MODELS = {
         googlenet, "loss3/classifier", 224, CAFFE_MEAN, "inception_4a/1x1", ("inception_5b/output",)
     ),
     "vgg16": Model(vgg16, "fc8", 224, TORCH_MEAN, "classifier"),
-    "resnet18": Model(resnet18, "fc", 224, TORCH_MEAN, "classifier"),
+    "resnet18": Model(
+        lambda net: resnet(net, (2, 2, 2, 2), False),
+        "fc",
+        224,
+        TORCH_MEAN,
+        "classifier",
+        head_rate=50,
+    ),
+    "resnet50": Model(
+        lambda net: resnet(net, (3, 4, 6, 3), True),
+        "fc",
+        224,
+        TORCH_MEAN,
+        "classifier",
+        head_rate=20,
+    ),
 }
 
 
@@ -244,29 +262,29 @@ def wdan(model: Model) -> list[str]:
         "join", "Concat", "concat_param { axis: 0 }", bottoms=["source", "target"], tops=["data"]
     )
     model.trunk(net)
+    net.in_place("noise", "Dropout", PLUS, "dropout_param { dropout_ratio: 0.3 }")
     net.add(
         "classifier",
         "InnerProduct",
-        "param { lr_mult: 1 } param { lr_mult: 2 decay_mult: 0 }",
+        f"param {{ lr_mult: {model.head_rate} }} param {{ lr_mult: 2 decay_mult: 0 }}",
         'inner_product_param { num_output: 10 weight_filler { type: "gaussian" std: 0.01 } }',
     )
     for blob in (*model.adapted, "classifier"):
         halves = [f"{blob}_source", f"{blob}_target"]
         net.add(f"{blob}_part", "Slice", "slice_param { axis: 0 }", bottoms=[blob], tops=halves)
         name = "wmmd" if blob == "classifier" else f"wmmd_{blob.partition('/')[0]}"
-        net.add(
-            name,
-            "WeightedMMDLoss",
-            "loss_weight: 0.4 loss_ramp_iter: 500",
-            bottoms=[*halves, "source_label"],
-        )
+        weight = "loss_weight: 0.4 loss_ramp_iter: 500"
+        net.add(name, "WeightedMMDLoss", weight, bottoms=[*halves, "source_label"])
     net.add("loss", "SoftmaxWithLoss", bottoms=[halves[0], "source_label"])
+    for rule, weight in ((PAPER, 0.3), (PLUS, 0.7)):
+        settings = rule, f"loss_weight: {weight}", "loss_param { ignore_label: -1 }"
+        net.add("pseudo_loss", "SoftmaxWithLoss", *settings, bottoms=[halves[1], "pseudo_label"])
     net.add(
-        "pseudo_loss",
-        "SoftmaxWithLoss",
-        "loss_weight: 0.3",
-        "loss_param { ignore_label: -1 }",
-        bottoms=[halves[1], "pseudo_label"],
+        "information",
+        "InformationLoss",
+        PLUS,
+        "loss_weight: 0.2 loss_ramp_iter: 1000",
+        bottoms=[halves[1]],
     )
     return net.lines
 

@@ -5,6 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
+from wmmd_caffe_compat.converters.command import wmmd_convert
 
 from support import CAFFE, SHARED
 from wmmd_caffe_compat.cli import main
@@ -34,14 +35,13 @@ def _scratch_folder(tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, logger="wmmd_caffe_compat")
 
 
-@pytest.fixture
-def wmmd(capsys):
+def runner(entry_point, capsys):
     """Runs a command in this process, checks its exit status, and returns what it printed."""
 
     def run(*arguments, status=0):
         capsys.readouterr()
         try:
-            code = main.wmmd([str(argument) for argument in arguments])
+            code = entry_point([str(argument) for argument in arguments])
         except SystemExit as exit:
             code = exit.code
         printed = capsys.readouterr()
@@ -49,6 +49,16 @@ def wmmd(capsys):
         return printed.err + printed.out
 
     return run
+
+
+@pytest.fixture
+def wmmd(capsys):
+    return runner(main.wmmd, capsys)
+
+
+@pytest.fixture
+def convert(capsys):
+    return runner(wmmd_convert, capsys)
 
 
 @pytest.fixture

@@ -41,3 +41,11 @@ resnet18:
   source_std: [0.229, 0.224, 0.225]
   licence: Apache-2.0 (timm)
   fetched: true
+resnet50:
+  net: prototxt/imagenet/resnet50.prototxt
+  repository: timm/resnet50.a1_in1k
+  checksum: sha256:773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb
+  source_mean: [0.485, 0.456, 0.406]
+  source_std: [0.229, 0.224, 0.225]
+  licence: Apache-2.0 (timm)
+  fetched: true

@@ -81,7 +81,8 @@ def _features(
 def landmarks(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.adaptation.classifiers import DEFAULT_PENALTY, LandmarkClassifier
     from wmmd_caffe_compat.data.samples import read_domains
-    from wmmd_caffe_compat.experiments.landmarks import FILES, write_landmarks, write_predictions
+    from wmmd_caffe_compat.experiments.landmarks import FILES, write_landmarks
+    from wmmd_caffe_compat.experiments.predictions import PREDICTIONS, write_predictions
     from wmmd_caffe_compat.solver.folder import RunFolder
 
     task, out = read_domains(arguments.source, arguments.target), arguments.out
@@ -101,7 +102,7 @@ def landmarks(arguments: argparse.Namespace) -> None:
         scores = model.fit(source, task.source_classes, X_target=target).class_scores(target)
     for name in FILES:
         folder.claim(out / name)
-    write_predictions(out / "predictions.csv", task.target.ids, task.class_names, scores)
+    write_predictions(out / PREDICTIONS, task.target.ids, task.class_names, scores)
     write_landmarks(out, model, task.source)
     chosen = {row for rows in model.landmarks_.values() for row in rows}
     print(
@@ -109,4 +110,4 @@ def landmarks(arguments: argparse.Namespace) -> None:
     )
     if task.target_classes is not None:
         print(f"Target accuracy: {(scores.argmax(1) == task.target_classes).mean():.1%}")
-    print(f"Predictions: {out / 'predictions.csv'}")
+    print(f"Predictions: {out / PREDICTIONS}")

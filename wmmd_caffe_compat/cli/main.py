@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from wmmd_caffe_compat import __version__
 
 from . import (
+    adapt,
     data,
     device_query,
     draw,
     landmarks,
     predict,
+    report,
     reproduce,
     sweep,
     test,
@@ -27,11 +29,13 @@ COMMANDS = {
         time,
         device_query,
         predict,
+        adapt,
         landmarks,
         data,
         weights,
         sweep,
         reproduce,
+        report,
         draw,
     )
 }

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from .running import Parser
 
 if TYPE_CHECKING:
+    import torch
+
     from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.net.loading import NetSource
 
@@ -47,16 +49,19 @@ def new_context(arguments: argparse.Namespace) -> "Context":
     return Context(allow_python=arguments.allow_python)
 
 
-def model_context(arguments: argparse.Namespace) -> "Context":
-    """For a command that runs one net on one device."""
+def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
+    """For a command that runs on one device."""
     from wmmd_caffe_compat.errors import require
     from wmmd_caffe_compat.net.devices import gpu_numbers, use_gpu
 
+    gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
+    require(len(gpus) < 2, "--gpu: this command uses one GPU")
+    return use_gpu(gpus[0]) if gpus else None
+
+
+def model_context(arguments: argparse.Namespace) -> "Context":
     context = new_context(arguments)
-    if arguments.gpu:
-        gpus = gpu_numbers(arguments.gpu)
-        require(len(gpus) == 1, "--gpu: this command uses one GPU")
-        context.device = use_gpu(gpus[0])
+    context.device = chosen_device(arguments) or context.device
     return context
 
 

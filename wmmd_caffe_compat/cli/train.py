@@ -39,6 +39,7 @@ def configure(parser: Parser) -> None:
     add_set_flag(parser)
     parser.flag("level", type=int, help="the train net's level")
     parser.flag("stage", metavar="S[,S]", help="stages to add to the train net's")
+    parser.flag("no-report", action="store_true", help="do not write report.html")
     add_net_flags(parser)
     for name, effect in DEFAULT_EFFECTS.items():
         parser.flag(
@@ -51,12 +52,12 @@ def configure(parser: Parser) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
+    from wmmd_caffe_compat.experiments.report import conclude
     from wmmd_caffe_compat.formats.caffe_pb2 import NetState
     from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
     from wmmd_caffe_compat.solver.solver import Solver, run_folder
     from wmmd_caffe_compat.solver.spec import read_solver
-    from wmmd_caffe_compat.solver.summary import summarize
     from wmmd_caffe_compat.weights.catalog import locate
 
     require(
@@ -81,7 +82,7 @@ def train(arguments: argparse.Namespace) -> None:
         solver.restore(snapshot)
     effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
     if supervise(solver, effects):
-        print(summarize(solver).text())
+        print(conclude(solver, reports=not arguments.no_report).text())
 
 
 def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:

@@ -41,7 +41,7 @@ def figure(width: float, height: float, path: Path | None = None) -> Iterator["F
                 drawn.savefig(scratch, dpi=min(110, 30_000 / max(width, height)))
 
 
-def grouped_bars(axes: Any, series: Mapping[str, np.ndarray], names: Sequence[str] = ()) -> None:
+def grouped_bars(axes: Any, series: Mapping[str, Any], names: Sequence[str] = ()) -> None:
     width = 0.8 / len(series)
     for number, (label, heights) in enumerate(series.items()):
         places = np.arange(len(heights)) + (number - (len(series) - 1) / 2) * width

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
 from wmmd_caffe_compat.adaptation.classifiers import LandmarkClassifier
 from wmmd_caffe_compat.data.images import ImageFormat
@@ -11,15 +10,10 @@ from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.formats.tables import write_csv
 
 from .figures import figure
+from .predictions import PREDICTIONS
 
 THUMBNAIL, PER_SIDE, MAX_CLASSES = 72, 6, 40
-FILES = ("predictions.csv", "landmarks.csv", "landmarks.png")
-
-
-def write_predictions(path: Path, ids: list[str], names: np.ndarray, scores: np.ndarray) -> None:
-    best = softmax(scores, axis=1).max(1)
-    rows = zip(ids, names[scores.argmax(1)].tolist(), (f"{x:.6f}" for x in best), strict=True)
-    write_csv(path, ("id", "label", "confidence"), rows)
+FILES = (PREDICTIONS, "landmarks.csv", "landmarks.png")
 
 
 def write_landmarks(out: Path, model: LandmarkClassifier, source: Samples) -> None:

@@ -144,7 +144,9 @@ def _chosen(items: list[Any], wanted: Collection[str], what: str) -> list[Any]:
 
     kept = [] if wanted else list(items)
     for text in map(plain, wanted):
-        found = [x for x in items if text == plain(x.name)] or [x for x in items if text in plain(x.name)]
+        found = [x for x in items if text == plain(x.name)] or [
+            x for x in items if text in plain(x.name)
+        ]
         names = listing((x.name for x in items), 30)
         require(found, f"no {what} is named like '{text}'; there are {names}")
         kept += found

@@ -19,7 +19,7 @@ def class_losses(graph: Graph) -> list[Node]:
     losses = [
         node
         for node in graph.of_kind(SoftmaxWithLoss)
-        if graph.producers[node.bottoms[1]].param.domain != pb.LayerParameter.TARGET
+        if not _is_target(graph.producers[node.bottoms[1]])
     ]
     return sorted(losses, key=lambda node: (node.loss_weights[0], node.index), reverse=True)
 
@@ -30,7 +30,7 @@ def extract(
     """The layers that compute `outputs` for one domain, and the outputs' names in that net.
 
     Data layers become an Input layer. Whatever only joins or parts the two domains, or only
-    matters in training, is left out.
+    matters in training, is left out. Where the domains' branches join, the target's is kept.
     """
     aliases = _aliases(graph)
     needed = {aliases.get(value, value) for value in outputs}
@@ -86,8 +86,10 @@ def _aliases(graph: Graph) -> dict[int, int]:
         if joins or (not parts and mixed.intersection(node.bottoms)):
             mixed.update(node.tops)
         if joins or parts or node.kind.only_trains:
+            of_target = (x for x in node.bottoms if any(map(_is_target, streams[x])))
+            main = next(of_target, node.bottoms[0]) if joins else node.bottoms[0]
             for index, top in enumerate(node.tops):
-                bottom = node.bottoms[index if index < len(node.bottoms) else 0]
+                bottom = node.bottoms[index] if 0 < index < len(node.bottoms) else main
                 aliases[top] = aliases.get(bottom, bottom)
     return aliases
 
@@ -95,3 +97,7 @@ def _aliases(graph: Graph) -> dict[int, int]:
 def _is_along_batch(node: Node) -> bool:
     concat, cut = node.param.concat_param, node.param.slice_param
     return 0 in (concat.axis, concat.concat_dim, cut.axis, cut.slice_dim)
+
+
+def _is_target(node: Node) -> bool:
+    return node.param.domain == pb.LayerParameter.TARGET

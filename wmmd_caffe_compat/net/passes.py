@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 
 from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
+from wmmd_caffe_compat.layers import Layer
 from wmmd_caffe_compat.layers.activation import ReLU
 from wmmd_caffe_compat.layers.convolution import Convolution
+from wmmd_caffe_compat.layers.elementwise import Eltwise, is_per_channel_scale
 from wmmd_caffe_compat.layers.linear import InnerProduct
+from wmmd_caffe_compat.layers.normalization import BatchNorm
 from wmmd_caffe_compat.layers.pooling import Pooling
 
 from .pieces import run_in_pieces
@@ -48,6 +51,29 @@ def pool_before_relu(steps: list[Step], setting: Setting) -> list[Step]:
     return rewritten
 
 
+def merge_scale_into_batch_norm(steps: list[Step], setting: Setting) -> list[Step]:
+    """torch's batch normalisation applies the scale and shift in the same pass."""
+    rewritten: list[Step | None] = list(steps)
+    for first, second in chains(steps, setting):
+        norm, scale = steps[first], steps[second]
+        if (
+            norm.plain
+            and scale.plain
+            and type(norm.layer) is BatchNorm
+            and is_per_channel_scale(scale.layer)
+        ):
+            call = partial(_with_blobs_of, scale.layer, norm.call)
+            rewritten[first] = replace(
+                norm, call=call, tops=scale.tops, differentiated=scale.differentiated, plain=False
+            )
+            rewritten[second] = None
+    return [step for step in rewritten if step]
+
+
+def _with_blobs_of(layer: Layer, call: Call, x: Tensor) -> Tops:
+    return call(x, *layer.blobs)
+
+
 def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
     """After layers that return a new tensor, which their own gradients do not need."""
     rewritten = list(steps)
@@ -57,7 +83,7 @@ def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
             relu.plain
             and type(relu.layer) is ReLU
             and relu.layer.param.relu_param.negative_slope >= 0
-            and type(steps[first].layer) in (Convolution, InnerProduct, Pooling)
+            and type(steps[first].layer) in (Convolution, InnerProduct, Pooling, BatchNorm, Eltwise)
         ):
             rewritten[second] = replace(relu, call=partial(relu.call, inplace=True), plain=False)
     return rewritten
@@ -80,4 +106,10 @@ def channels_last(steps: list[Step], setting: Setting) -> list[Step]:
     ]
 
 
-PASSES: tuple[Pass, ...] = (pool_before_relu, relu_in_place, channels_last, run_in_pieces)
+PASSES: tuple[Pass, ...] = (
+    merge_scale_into_batch_norm,
+    pool_before_relu,
+    relu_in_place,
+    channels_last,
+    run_in_pieces,
+)

@@ -117,7 +117,7 @@ class RunFolder:
             kept = [
                 record
                 for record in read_metrics(path)
-                if record["iteration"] < iteration and record.get("kind") != "summary"
+                if record["iteration"] < iteration and record.get("kind") not in ("summary", "view")
             ]
             if max(self.snapshots().values(), default=0) == iteration:
                 self._written.add(path)  # what is dropped led to no snapshot, and will be redone

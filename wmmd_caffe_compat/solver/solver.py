@@ -16,7 +16,7 @@ from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate,
 from wmmd_caffe_compat.formats.weights import check_binary_size
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.context import fresh_seed
-from wmmd_caffe_compat.layers.fork_mmd import prior_counter
+from wmmd_caffe_compat.layers.fork_mmd import SampledMMD, prior_counter
 from wmmd_caffe_compat.layers.streams import Stream
 from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.net.domains import check_labels, target_nodes
@@ -52,7 +52,7 @@ class Solver:
     def __init__(
         self,
         spec: SolverSpec,
-        out: Path | None = None,
+        out: Path | RunFolder | None = None,
         weights: Sequence[Path] = (),
         context: Context | None = None,
         keeps_records: bool = True,
@@ -71,7 +71,7 @@ class Solver:
         self.schedule = RateSchedule(self.param)
         self.domains, self.cem = self._adaptation()
         self._prior_counter = prior_counter(self.net.layers)
-        self.folder = run_folder(spec, out)
+        self.folder = out if isinstance(out, RunFolder) else run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
         self.folder.protect([spec.origin, *filter(None, origins), *weights, *named_files(spec)])
         self.journal = Journal(self.folder.record if keeps_records else lambda *_, **__: None)
@@ -148,14 +148,18 @@ class Solver:
         for name, text in resolved_prototxts(self.spec, self.context.seed).items():
             if not self.folder.is_input(self.folder.path / name):
                 self.folder.write(name, text)
-        prior = self.context.balance.source_prior.tolist() if self.context.balance else None
         self.folder.record(
             "start",
             self.iteration,
             version=METRICS_VERSION,
             net=self.net.source.param.name,
             seed=self.context.seed,
-            source_prior=prior,
+            discrepancies=[
+                name
+                for node in self.net.graph.nodes
+                if issubclass(node.kind, WeightedMMDLoss | SampledMMD)
+                for name in node.param.top
+            ],
         )
         self.journal.start(self.iteration)
         self._has_begun = True

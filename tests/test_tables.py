@@ -1,0 +1,63 @@
+"""Feature tables as people save them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import write
+from wmmd_caffe_compat import InputError
+from wmmd_caffe_compat.data.samples import read_domains, read_samples
+
+CLEAN = "id,a,b,label\nr1,1.5,2,cat\nr2,-3,4e1,dog\nr3,0,1,cat\n"
+FORMS = {
+    "clean": CLEAN,
+    "bom-crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "blank-rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal-comma": CLEAN.replace(",", ";").replace(".", ","),
+    "title": "Measurements, May\n\n" + CLEAN,
+    "padded-title": "Measurements,,,\n" + CLEAN,
+    "capitals-spaces": CLEAN.replace("id,a,b,label", "ID,A,B,Label").replace(",", " , "),
+    "quoted": "\n".join(",".join(f'"{x}"' for x in line.split(",")) for line in CLEAN.split()),
+    "trailing": CLEAN.replace("\n", ",\n"),
+    "label-first": "class,a,b\ncat,1.5,2\ndog,-3,40\ncat,0,1",
+    "pandas": ",0,1,label\n0,1.5,2,cat\n1,-3,40,dog\n2,0,1,cat",
+    "bare": "1.5,2,cat\n-3,40,dog\n0,1,cat",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(form):
+    Path("t.csv").write_bytes(FORMS[form].encode())
+    samples = read_samples("t.csv", labelled=True)
+    assert samples.rows.tolist() == [[1.5, 2], [-3, 40], [0, 1]]
+    assert samples.labels.tolist() == ["cat", "dog", "cat"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("a,b,label\n", "no rows"),
+        (CLEAN.replace("-3", ""), "line 3, column 'a'"),
+        (CLEAN.replace("-3", "NaN"), "line 3, column 'a'"),
+        (CLEAN.replace("-3", '"1,234"'), "'1,234' is not a plain"),
+        (CLEAN.replace("r2,", ""), "line 3 has 3 cells"),
+        (CLEAN.replace("dog", ""), "line 3 has no label"),
+        (CLEAN.replace("dog", "cat"), "only the class 'cat'"),
+        (CLEAN.replace("label", "kind"), "name the class column 'label'"),
+        (CLEAN.replace("b,label", "y,class"), "could each be the label"),
+    ],
+)
+def test_faults_name_their_place(text, message):
+    with pytest.raises(InputError, match=f"t.csv: .*{message}"):
+        read_samples(str(write("t.csv", text)), labelled=True)
+
+
+def test_target_columns_are_matched_by_name():
+    write("s.csv", CLEAN)
+    task = read_domains("s.csv", str(write("t.csv", "B,a\n1,2\n3,4")))
+    np.testing.assert_array_equal(task.target.rows, [[2, 1], [4, 3]])
+    with pytest.raises(InputError, match="differ in the columns b, c"):
+        read_domains("s.csv", str(write("t.csv", "a,c\n1,2\n3,4")))
