@@ -1,6 +1,8 @@
 """Arrays to and from Caffe's BlobProto."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +12,12 @@ from google.protobuf.message import DecodeError
 from wmmd_caffe_compat.errors import InputError, located, require
 
 from . import caffe_pb2 as pb
-from .custom_fields import M
 from .files import StrPath, read_bytes, whole_file
+from .wire import parse_without
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit
+MAPPED_FROM_BYTES = 64 << 20
+_DATA, _DIFF, _DOUBLE_DATA = 5, 6, 8  # BlobProto's field numbers
 
 
 @dataclass(frozen=True)
@@ -26,32 +30,42 @@ class StoredBlob:
         return self.values.shape == padding + tuple(shape)
 
 
-def read_message(path: Path, kind: type[M], what: str) -> M:
-    try:
-        return kind.FromString(read_bytes(path, MAX_MESSAGE_BYTES))
-    except DecodeError:
-        raise InputError(
-            f"{path}: this is not {what}, or it is cut short. Check that the arguments are not "
-            "swapped and that the file was copied whole"
-        ) from None
+@contextmanager
+def binary_file(path: Path, what: str) -> Iterator[memoryview]:
+    """The file's bytes. A failure to decode them inside the block is reported as its fault."""
+    if path.is_file() and MAPPED_FROM_BYTES <= path.stat().st_size <= MAX_MESSAGE_BYTES:
+        data = np.memmap(path, mode="r").data
+    else:
+        data = memoryview(read_bytes(path, MAX_MESSAGE_BYTES))
+    with located(path):
+        try:
+            yield data
+        except DecodeError:
+            raise InputError(
+                f"this is not {what}, or it is cut short. Check that the arguments are not "
+                "swapped and that the file was copied whole"
+            ) from None
 
 
-def unpack(blob: pb.PackedBlob | pb.BlobProto) -> StoredBlob:
+def unpack_bytes(data: memoryview) -> StoredBlob:
+    """From a serialized BlobProto. The values may be a read-only view of `data`."""
+    blob, packed = parse_without(data, pb.BlobProto, (_DATA, _DIFF, _DOUBLE_DATA))
+    if not (chunks := packed[_DOUBLE_DATA] or packed[_DATA]):
+        return unpack(blob)  # protobuf also lets a writer store the numbers one by one
+    raw = chunks[0] if len(chunks) == 1 else memoryview(b"".join(chunks))
+    width = 8 if packed[_DOUBLE_DATA] else 4
+    return unpack(blob, np.frombuffer(raw, f"<f{width}", len(raw) // width))
+
+
+def unpack(blob: pb.BlobProto, values: np.ndarray | None = None) -> StoredBlob:
     legacy = any(blob.HasField(name) for name in ("num", "channels", "height", "width"))
     shape = (blob.num, blob.channels, blob.height, blob.width) if legacy else tuple(blob.shape.dim)
-    if isinstance(blob, pb.BlobProto):
-        values = np.array(blob.double_data or blob.data, dtype=np.float32)
-    elif blob.double_data or blob.data:
-        raw, width = b"".join(blob.double_data or blob.data), 8 if blob.double_data else 4
-        values = np.frombuffer(raw, f"<f{width}", len(raw) // width).astype(np.float32, copy=False)
-    else:
-        # Protobuf also lets a writer store the numbers one by one.
-        return unpack(pb.BlobProto.FromString(blob.SerializeToString()))
+    values = np.array(blob.double_data or blob.data) if values is None else values
     require(
-        len(shape) <= 32 and min(shape, default=0) >= 0 and values.size == math.prod(shape),
+        len(shape) <= 32 and min(shape, default=1) > 0 and values.size == math.prod(shape),
         f"a blob of shape {shape[:8]} holds {values.size} values; the file is damaged",
     )
-    return StoredBlob(values.reshape(shape), legacy)
+    return StoredBlob(values.astype(np.float32, copy=False).reshape(shape), legacy)
 
 
 def pack(values: np.ndarray, diff: np.ndarray | None = None) -> pb.PackedBlob:
@@ -64,9 +78,8 @@ def pack(values: np.ndarray, diff: np.ndarray | None = None) -> pb.PackedBlob:
 
 def read_blob(path: Path) -> np.ndarray:
     """A `.binaryproto` file, such as a mean image."""
-    blob = read_message(path, pb.PackedBlob, "a .binaryproto file")
-    with located(path):
-        return unpack(blob).values
+    with binary_file(path, "a .binaryproto file") as data:
+        return unpack_bytes(data).values
 
 
 def write_mean(path: StrPath, mean: np.ndarray) -> None:

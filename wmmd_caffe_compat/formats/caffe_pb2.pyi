@@ -1640,7 +1640,7 @@ class GradientScalerParameter(_message.Message):
     def __init__(self, lower_bound: _Optional[float] = ..., upper_bound: _Optional[float] = ..., alpha: _Optional[float] = ..., max_iter: _Optional[float] = ..., threshold_iter: _Optional[int] = ...) -> None: ...
 
 class PackedBlob(_message.Message):
-    __slots__ = ("num", "channels", "height", "width", "data", "diff", "shape", "double_data")
+    __slots__ = ("num", "channels", "height", "width", "data", "diff", "shape")
     NUM_FIELD_NUMBER: _ClassVar[int]
     CHANNELS_FIELD_NUMBER: _ClassVar[int]
     HEIGHT_FIELD_NUMBER: _ClassVar[int]
@@ -1648,7 +1648,6 @@ class PackedBlob(_message.Message):
     DATA_FIELD_NUMBER: _ClassVar[int]
     DIFF_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
-    DOUBLE_DATA_FIELD_NUMBER: _ClassVar[int]
     num: int
     channels: int
     height: int
@@ -1656,8 +1655,7 @@ class PackedBlob(_message.Message):
     data: _containers.RepeatedScalarFieldContainer[bytes]
     diff: _containers.RepeatedScalarFieldContainer[bytes]
     shape: BlobShape
-    double_data: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, num: _Optional[int] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., data: _Optional[_Iterable[bytes]] = ..., diff: _Optional[_Iterable[bytes]] = ..., shape: _Optional[_Union[BlobShape, _Mapping]] = ..., double_data: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    def __init__(self, num: _Optional[int] = ..., channels: _Optional[int] = ..., height: _Optional[int] = ..., width: _Optional[int] = ..., data: _Optional[_Iterable[bytes]] = ..., diff: _Optional[_Iterable[bytes]] = ..., shape: _Optional[_Union[BlobShape, _Mapping]] = ...) -> None: ...
 
 class WeightsFile(_message.Message):
     __slots__ = ("name", "layers", "layer")
@@ -1699,15 +1697,7 @@ class WeightsFile(_message.Message):
     def __init__(self, name: _Optional[bytes] = ..., layers: _Optional[_Iterable[_Union[WeightsFile.V1Layer, _Mapping]]] = ..., layer: _Optional[_Iterable[_Union[WeightsFile.Layer, _Mapping]]] = ...) -> None: ...
 
 class StateFile(_message.Message):
-    __slots__ = ("iter", "learned_net", "history", "current_step", "run_state")
-    ITER_FIELD_NUMBER: _ClassVar[int]
-    LEARNED_NET_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ("history",)
     HISTORY_FIELD_NUMBER: _ClassVar[int]
-    CURRENT_STEP_FIELD_NUMBER: _ClassVar[int]
-    RUN_STATE_FIELD_NUMBER: _ClassVar[int]
-    iter: int
-    learned_net: str
     history: _containers.RepeatedCompositeFieldContainer[PackedBlob]
-    current_step: int
-    run_state: RunState
-    def __init__(self, iter: _Optional[int] = ..., learned_net: _Optional[str] = ..., history: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ..., current_step: _Optional[int] = ..., run_state: _Optional[_Union[RunState, _Mapping]] = ...) -> None: ...
+    def __init__(self, history: _Optional[_Iterable[_Union[PackedBlob, _Mapping]]] = ...) -> None: ...

@@ -1,5 +1,6 @@
 """Solver states: `.solverstate` and its HDF5 form."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 from wmmd_caffe_compat.errors import located, require
 
 from . import caffe_pb2 as pb
-from .blobs import StoredBlob, pack, read_message, unpack
+from .blobs import StoredBlob, binary_file, pack, unpack_bytes
 from .files import whole_file
 from .hdf5 import is_hdf5, read_hdf5, write_hdf5
+from .wire import parse_without
 
 RUN_STATE_VERSION = 1
+_HISTORY = 3  # the field's number
 
 
 @dataclass
@@ -30,15 +33,17 @@ def read_solverstate(path: Path) -> SolverState:
     if is_hdf5(path):
         state, run = _read_hdf5(path)
     else:
-        stored = read_message(path, pb.StateFile, "a .solverstate file")
-        require(
-            stored.HasField("iter"),
-            f"{path}: this is not a solver state. Give a .solverstate file to --snapshot, "
-            "and a .caffemodel file to --weights",
+        with binary_file(path, "a .solverstate file") as data:
+            stored, lifted = parse_without(data, pb.SolverState, [_HISTORY])
+            require(
+                stored.HasField("iter"),
+                "this is not a solver state. Give a .solverstate file to --snapshot, and a "
+                ".caffemodel file to --weights",
+            )
+            history = [unpack_bytes(blob) for blob in lifted[_HISTORY]]
+        state = SolverState(
+            stored.iter, os.fsdecode(stored.learned_net), stored.current_step, history
         )
-        with located(path):
-            history = [unpack(blob) for blob in stored.history]
-        state = SolverState(stored.iter, stored.learned_net, stored.current_step, history)
         run = stored.run_state
     with located(path):
         require(
@@ -64,13 +69,13 @@ def write_solverstate(path: Path, state: SolverState) -> None:
         _write_hdf5(path, state, run)
         return
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        head = pb.StateFile(learned_net=state.learned_net, current_step=state.current_step)
+        head = pb.SolverState(learned_net=state.learned_net, current_step=state.current_step)
         file.write(head.SerializeToString())
         for blob in state.history:
             file.write(pb.StateFile(history=[pack(blob.values)]).SerializeToString())
         # The iteration goes last, so that a file cut between two fields is still refused.
-        file.write(pb.StateFile(run_state=run).SerializeToString())
-        file.write(pb.StateFile(iter=state.iteration).SerializeToString())
+        file.write(pb.SolverState(run_state=run).SerializeToString())
+        file.write(pb.SolverState(iter=state.iteration).SerializeToString())
 
 
 def _read_hdf5(path: Path) -> tuple[SolverState, pb.RunState]:

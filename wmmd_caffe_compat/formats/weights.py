@@ -1,6 +1,6 @@
 """Weights files: `.caffemodel` of any generation or fork, and its HDF5 form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,13 @@ import numpy as np
 from wmmd_caffe_compat.errors import located, require
 
 from . import caffe_pb2 as pb
-from .blobs import MAX_MESSAGE_BYTES, StoredBlob, pack, read_message, unpack
+from .blobs import MAX_MESSAGE_BYTES, StoredBlob, binary_file, pack, unpack_bytes
 from .files import StrPath, whole_file
 from .hdf5 import is_hdf5, read_hdf5, write_hdf5
 from .upgrade import current_type
+from .wire import parse_without
+
+_LAYER, _V1_LAYER, _V0_LAYER = 100, 2, 1  # the fields that hold each generation's layers
 
 
 @dataclass(frozen=True)
@@ -72,22 +75,32 @@ def check_binary_size(size: int) -> None:
 
 
 def _read_binary(path: Path) -> Weights:
-    file = read_message(path, pb.WeightsFile, "a .caffemodel file")
-    layers: Iterable[Any] = [
-        *file.layer,
-        *(old.layer if old.HasField("layer") else old for old in file.layers),
-    ]
-    weights: Weights = []
-    for layer in layers:
-        name = layer.name.decode(errors="replace")
-        if layer.blobs:
-            with located(f"{path}: layer '{name}'"):
-                blobs = dict(enumerate(map(unpack, layer.blobs)))
-            kind = (
-                layer.type if isinstance(layer.type, int) else layer.type.decode(errors="replace")
+    with binary_file(path, "a .caffemodel file") as data:
+        _, lists = parse_without(data, pb.WeightsFile, (_LAYER, _V1_LAYER))
+        layers = [_read_layer(x, pb.WeightsFile.Layer) for x in lists[_LAYER]]
+        for old in lists[_V1_LAYER]:
+            oldest = parse_without(
+                old, pb.WeightsFile.V1Layer, (_V0_LAYER, _blobs_field(pb.WeightsFile.V1Layer))
+            )[1][_V0_LAYER]
+            layers.append(
+                _read_layer(oldest[0], pb.WeightsFile.V0Layer)
+                if oldest
+                else _read_layer(old, pb.WeightsFile.V1Layer)
             )
-            weights.append(StoredLayer(name, blobs, current_type(kind)))
-    return weights
+    return [layer for layer in layers if layer.blobs]
+
+
+def _blobs_field(view: Any) -> int:
+    return int(view.BLOBS_FIELD_NUMBER)
+
+
+def _read_layer(data: memoryview, view: Any) -> StoredLayer:
+    layer, lifted = parse_without(data, view, [_blobs_field(view)])
+    name = layer.name.decode(errors="replace")
+    kind = layer.type if isinstance(layer.type, int) else layer.type.decode(errors="replace")
+    with located(f"layer '{name}'"):
+        blobs = dict(enumerate(map(unpack_bytes, lifted[_blobs_field(view)])))
+    return StoredLayer(name, blobs, current_type(kind))
 
 
 def _read_hdf5(path: Path) -> Weights:
