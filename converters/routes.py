@@ -52,7 +52,7 @@ class _Job:
 
     def allow(self, *groups: str) -> None:
         """Refuse the flags that this route would ignore."""
-        allowed = {"output", "command", *" ".join(groups).split()}
+        allowed = {"output", "command", "words", *" ".join(groups).split()}
         if self.checkpoint and "weights" in allowed:
             allowed |= {*_NET_FLAGS.split(), *_PIXEL_FLAGS.split(), *_CHECKPOINT_FLAGS.split()}
         given = (

@@ -38,7 +38,9 @@ def _scratch_folder(tmp_path, monkeypatch, caplog):
 def runner(entry_point, capsys):
     """Runs a command in this process, checks its exit status, and returns what it printed."""
 
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, report=False):
+        if arguments[0] == "train" and not report:  # which would take longer than the training
+            arguments += ("--no-report",)
         capsys.readouterr()
         try:
             code = entry_point([str(argument) for argument in arguments])

@@ -71,6 +71,7 @@ class _GlogHandler(logging.Handler):
 
 def run(parser: Parser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
+    arguments.words = list(sys.argv[1:] if argv is None else argv)
     tune_process()
     logger, handler = logging.getLogger("wmmd_caffe_compat"), _GlogHandler()
     level = logger.level

@@ -13,7 +13,9 @@ from .running import Parser
 from .signals import EFFECTS, signal_requests
 
 if TYPE_CHECKING:
+    from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.solver.solver import Solver
+    from wmmd_caffe_compat.solver.spec import SolverSpec
 
 log = logging.getLogger(__name__)
 
@@ -54,49 +56,64 @@ def configure(parser: Parser) -> None:
 def train(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.experiments.report import conclude
     from wmmd_caffe_compat.formats.caffe_pb2 import NetState
-    from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
-    from wmmd_caffe_compat.solver.solver import Solver, run_folder
+    from wmmd_caffe_compat.solver import launch
     from wmmd_caffe_compat.solver.spec import read_solver
-    from wmmd_caffe_compat.weights.catalog import locate
 
     require(
         not (arguments.weights and arguments.snapshot not in (None, "latest")),
         "give --snapshot to resume or --weights to fine-tune, not both",
     )
     gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
-    require(len(gpus) < 2, "--gpu: name one GPU")
     context = new_context(arguments)
     state = NetState(level=arguments.level, stage=arguments.stage and arguments.stage.split(","))
     spec = read_solver(arguments.solver, arguments.set, state, arguments.dialect)
+    if len(gpus) > 1 and launch.team_size() == 1:
+        launch.relaunch(len(gpus), arguments.words[arguments.words[0] == "train" :])
+    context.device = use_gpu(launch.local_gpu(gpus)) if gpus else solver_device(spec.param)
+    if not gpus and context.device.type == "cuda" and launch.team_size() > 1:
+        context.device = use_gpu(launch.local_gpu(gpus))
+    effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
+    with launch.joined_team(context):
+        solver = _start(arguments, spec, context)
+        is_finished = supervise(solver, effects)
+    if is_finished and context.team.is_lead:
+        print(conclude(solver, reports=not arguments.no_report).text())
+
+
+def _start(arguments: argparse.Namespace, spec: "SolverSpec", context: "Context") -> "Solver":
+    from wmmd_caffe_compat.formats.files import find
+    from wmmd_caffe_compat.solver.solver import Solver, run_folder
+    from wmmd_caffe_compat.weights.catalog import locate
+
     if arguments.snapshot == "latest":
-        snapshot = run_folder(spec, arguments.out).latest_state()
+        snapshot = context.team.collect(run_folder(spec, arguments.out).latest_state())[0]
         if snapshot is None:
             log.warning("There is no snapshot to resume yet, so this run starts afresh")
     else:
         snapshot = find(arguments.snapshot) if arguments.snapshot else None
     weights = [] if snapshot else find_weights(arguments.weights) or spec.weights(locate)
-    context.device = use_gpu(gpus[0]) if gpus else solver_device(spec.param)
     solver = Solver(spec, arguments.out, weights, context)
     if snapshot:
         solver.restore(snapshot)
-    effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
-    if supervise(solver, effects):
-        print(conclude(solver, reports=not arguments.no_report).text())
+    return solver
 
 
 def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
     """Train with a progress bar, heeding signals. Returns whether the run reached its end."""
     with (
         signal_requests(effects) as requests,
-        progress_bar("Training", solver.param.max_iter, solver.iteration) as show,
+        progress_bar(
+            "Training", solver.param.max_iter, solver.iteration, solver.context.team.is_lead
+        ) as show,
     ):
 
         def after_step() -> bool:
             show(solver.iteration)
-            if "snapshot" in requests:
+            saves, stops = solver.context.team.any_of("snapshot" in requests, "stop" in requests)
+            if saves:
                 requests.discard("snapshot")
                 solver.snapshot()
-            return "stop" not in requests
+            return not stops
 
         return solver.solve(after_step)

@@ -78,15 +78,15 @@ class Transformer:
         self,
         items: Items,
         place: Callable[[int], str],
-        rng: np.random.Generator | None = None,
+        draws: np.ndarray | None = None,
         random_crop: bool = False,
     ) -> np.ndarray:
-        """Crop and mirror into one array. Without `rng`, every image is centred and unmirrored."""
-        crop, mirror = self.param.crop_size, self.param.mirror and rng is not None
+        """Crop and mirror into one array, by three uniform `draws` an image; or else centre it."""
+        crop, mirror = self.param.crop_size, self.param.mirror and draws is not None
         channels, *size = first = self.shape(items[0])
         if isinstance(items, np.ndarray) and not (crop or mirror or self._mean_image is not None):
             return items
-        draws = np.zeros((len(items), 3)) if rng is None else rng.random((len(items), 3))
+        draws = np.zeros((len(items), 3)) if draws is None else draws
         dtype = items[0].dtype if self._mean_image is None else np.float32
         batch = np.empty((len(items), *size, channels), dtype)
         for index, (item, (down, across, flip)) in enumerate(zip(items, draws, strict=True)):
@@ -95,7 +95,7 @@ class Transformer:
             if crop or self._mean_image is not None:
                 spare = item.shape[0] - size[0], item.shape[1] - size[1]
                 top, left = spare[0] // 2, spare[1] // 2
-                if random_crop:
+                if random_crop and crop:
                     top, left = int(down * (spare[0] + 1)), int(across * (spare[1] + 1))
                 window = np.s_[top : top + size[0], left : left + size[1]]
                 item = item[window]

@@ -36,7 +36,7 @@ class HDF5Data(Stream[list[np.ndarray]]):
         self.shapes = [(settings.batch_size, *shape) for shape in layouts[0][1]]
         self.starts = np.cumsum([0, *(rows for rows, _ in layouts)])
         shuffler = self.shuffler(self._file_by_file) if settings.shuffle else None
-        self.order = RowOrder(int(self.starts[-1]), settings.batch_size, shuffler)
+        self.order = RowOrder(int(self.starts[-1]), settings.batch_size * self.team.size, shuffler)
         self._contents = lru_cache(maxsize=2)(self._read)
         self.start_loading(depth=0)
 
@@ -78,7 +78,7 @@ class HDF5Data(Stream[list[np.ndarray]]):
             return [file[top][()] for top in self.param.top]
 
     def load(self, position: int) -> list[np.ndarray]:
-        rows = self.order.batch(position)
+        rows = self.team.own(self.order.batch(position))
         owners = np.searchsorted(self.starts, rows, side="right") - 1
         batch = [np.empty(shape, np.float32) for shape in self.shapes]
         for number in dict.fromkeys(owners.tolist()):
@@ -113,6 +113,8 @@ class HDF5Output(Layer):
     def forward(self, data: Tensor, label: Tensor) -> tuple[()]:
         import h5py
 
+        if not self.context.team.is_lead:
+            return ()
         arrays = {
             name: x.detach().reshape((*x.shape, 1, 1, 1)[:4]).float().cpu().numpy()
             for name, x in (("data", data), ("label", label))
@@ -137,6 +139,7 @@ class MemoryData(Source):
 
     tops = Count(2, 2)
     fields = ("memory_data_param",)
+    shares_rows = False
 
     def setup(self, *bottoms: Shape) -> None:
         settings = self.param.memory_data_param

@@ -14,6 +14,7 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.custom_fields import extended
 
 from .context import Context
+from .team import Team
 
 Shape = tuple[int, ...]
 
@@ -54,6 +55,7 @@ class Layer(nn.Module):
     fields: ClassVar[tuple[str, ...]] = ()  # the `*_param` blocks that the layer reads
     is_loss: ClassVar[bool] = False  # its first top may be omitted, and weighs 1 by default
     only_trains: ClassVar[bool] = False  # it passes bottom i on as top i, so a deploy net drops it
+    shares_rows: ClassVar[bool] = False  # without bottoms, it gives each process its own rows
     stateful: ClassVar[tuple[str, ...]] = ()  # numbers and tensors that a solver state keeps
 
     def __init__(self, param: pb.LayerParameter, context: Context, origin: Path | None) -> None:
@@ -75,6 +77,15 @@ class Layer(nn.Module):
         The net may then run the layer on part of a batch, or reuse its result.
         """
         return False
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        """The bottoms that need all processes' rows, as the result is no mean over rows."""
+        return ()
+
+    @property
+    def team(self) -> Team:
+        """Test nets run in one process."""
+        return self.context.team if self.training else Team()
 
     def add_blob(
         self,

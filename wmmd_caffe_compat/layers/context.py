@@ -11,6 +11,8 @@ import torch
 from wmmd_caffe_compat.adaptation.priors import ClassBalance
 from wmmd_caffe_compat.data.images import ImageCache
 
+from .team import Team
+
 
 def fresh_seed() -> int:
     return secrets.randbits(31)
@@ -25,12 +27,13 @@ class Context:
     iteration: int = 0
     allow_python: bool = False  # a Python layer runs code that the prototxt names
     feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next
+    team: Team = field(default_factory=Team)
     balance: ClassBalance | None = None
     images: ImageCache = field(default_factory=ImageCache)
     features: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._generators: dict[torch.device, torch.Generator] = {}
+        self._generators: dict[tuple[torch.device, int], torch.Generator] = {}
         self._stream: tuple[str | int, ...] = ()
 
     def rng(self, *keys: str | int) -> np.random.Generator:
@@ -45,8 +48,10 @@ class Context:
         self._stream = keys
         self._generators.clear()
 
-    def generator(self, device: torch.device) -> torch.Generator:
-        """For the draws that a layer makes during a forward pass."""
-        if device not in self._generators:
-            self._generators[device] = self.torch_rng("forward", *self._stream, device=device)
-        return self._generators[device]
+    def generator(self, device: torch.device, common: bool = False) -> torch.Generator:
+        """For the draws of a forward pass. Only `common` draws are the same in every process."""
+        key = device, self.team.rank + 1 if self.team.size > 1 and not common else 0
+        if key not in self._generators:
+            keys = self._stream + key[1:] * bool(key[1])
+            self._generators[key] = self.torch_rng("forward", *keys, device=device)
+        return self._generators[key]

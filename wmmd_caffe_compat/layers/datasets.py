@@ -54,7 +54,7 @@ class DatasetLayer(Stream[Batch]):
         self.pseudo_labels = torch.full((len(dataset) * self.is_target,), NO_LABEL)
         self.transformer = Transformer(self.param.transform_param, self.origin)
         shuffler = self.shuffler(lambda rng: rng.permutation(len(dataset))) if shuffle else None
-        self.order = RowOrder(len(dataset), batch_size, shuffler)
+        self.order = RowOrder(len(dataset), batch_size * self.team.size, shuffler)
         items, labels = dataset.read(np.arange(1))
         self.shapes = [(batch_size, *self.transformer.shape(items[0]))]
         if self.is_target and len(self.param.top) > 1:
@@ -74,15 +74,17 @@ class DatasetLayer(Stream[Batch]):
         return 0
 
     def rows_at(self, position: int) -> np.ndarray:
+        """Of the global batch."""
         return self.order.batch(position, self._skipped_rows())
 
     def load(self, position: int) -> Batch:
-        rows = self.rows_at(position)
+        everyones, draws = self.rows_at(position), None
+        rows = self.team.own(everyones)
+        if self.draws_at_random:
+            draws = self.team.own(self.rng("transform", position).random((len(everyones), 3)))
         items, labels = self.dataset.read(rows)
-        transform = self.param.transform_param
-        rng = self.rng("transform", position) if transform.crop_size or transform.mirror else None
         batch = self.transformer.gather(
-            items, lambda index: self.dataset.place(rows[index]), rng, random_crop=self.training
+            items, lambda index: self.dataset.place(rows[index]), draws, random_crop=self.training
         )
         return batch, labels, rows
 
@@ -97,7 +99,7 @@ class DatasetLayer(Stream[Batch]):
 
     def skip_items(self) -> tuple[np.ndarray, list[Tensor]]:
         """Move on by one batch without reading it. Returns its rows, and all tops but the first."""
-        rows, labels = self.rows_at(self.position), self.dataset.labels()
+        rows, labels = self.team.own(self.rows_at(self.position)), self.dataset.labels()
         self.position += 1
         return rows, self.label_tops(None if labels is None else labels[rows], rows)
 

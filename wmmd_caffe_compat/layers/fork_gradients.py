@@ -1,6 +1,7 @@
 """The forks' entropy, gradient-reversal and outer-product layers."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -90,6 +91,9 @@ class EntropyLoss(Loss, CountingPasses):
         return with_gradient_of(
             *self.measure(rows, rows >= self.param.entropy_param.threshold, *labels)
         )
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return range(len(self.param.bottom))
 
     def measure(self, rows: Tensor, large: Tensor, *labels: Tensor) -> tuple[Tensor, Tensor]:
         """What is reported, and what is differentiated."""

@@ -48,8 +48,11 @@ class SampledMMD(Loss):
         self.register_buffer("ladder", kernel_ladder(count, ratio).float(), persistent=False)
         self.register_buffer("held_bandwidth", torch.zeros(()))
 
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return range(len(self.param.bottom))
+
     def random_pair_bandwidth(self, distances: Tensor) -> Tensor:
-        generator = self.context.generator(distances.device)
+        generator = self.context.generator(distances.device, common=True)
         first, second = sampling.draw_pairs(len(distances), len(distances), generator)
         return distances.detach()[first, second].mean()
 
@@ -60,7 +63,7 @@ class SampledMMD(Loss):
         return gaussian_kernels(distances, bandwidth, self.ladder)
 
     def estimate(self, gram: Tensor, is_source: Tensor, weights: Tensor, mixture: Tensor) -> Tensor:
-        generator = self.context.generator(gram.device)
+        generator = self.context.generator(gram.device, common=True)
         quadruples, shares = sampling.draw_quadruples(is_source, generator)
         terms = sampling.sampled_terms(gram, weights, quadruples)
         if self.training and torch.is_grad_enabled():
@@ -169,6 +172,9 @@ class MMDGate(Layer):
         check_label_pairs(*bottoms)
         return [bottoms[0], bottoms[0], ()]
 
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return [1]
+
     def forward(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if not torch.is_grad_enabled():
             return features, features, features.new_full((), ADAPTING)
@@ -239,6 +245,9 @@ class MixedMMDLoss(SampledMMD):
         distances = squared_distances(rows)
         gram = self.kernels(distances, self.random_pair_bandwidth(distances))
         return self.estimate(gram, is_source, weights, self.mixture.to(rows))
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return range(3)
 
     def _count(self, scores: Tensor, is_target: Tensor, phase: Tensor) -> None:
         entropy = torch.special.entr(scores.softmax(1)).sum(1)

@@ -21,6 +21,7 @@ class Source(Layer):
     """A layer without bottoms. `setup` sets the shapes of its tops."""
 
     bottoms, tops = Count(0, 0), Count(1, None)
+    shares_rows = True
     shapes: list[Shape]
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:

@@ -1,6 +1,7 @@
 """Caffe's loss layers."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -46,6 +47,11 @@ class Normalized(Loss):
             self.mode = settings.normalization
         elif settings.HasField("normalize"):
             self.mode = LossParameter.VALID if settings.normalize else LossParameter.BATCH_SIZE
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        if len(self.param.top) > 1:  # the probabilities must stay one process's own
+            return ()
+        return () if self.ignored is None and self.mode != LossParameter.NONE else range(2)
 
     def normalized(self, terms: Tensor, counted: Tensor, batch: int) -> Tensor:
         if self.ignored is None:

@@ -1,7 +1,7 @@
 """The layers that wdan-plus adds to the paper's objective."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -72,6 +72,9 @@ class InformationLoss(Loss):
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         require(len(bottoms[0]) >= 2, f"it takes rows of class scores, not {bottoms[0]}")
         return [()]
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return range(len(self.param.bottom))
 
     def forward(self, scores: Tensor) -> Tensor:
         logs = scores.flatten(1).log_softmax(1)

@@ -1,6 +1,7 @@
 """The loss layer of WDAN."""
 
 import math
+from collections.abc import Sequence
 
 from torch import Tensor
 
@@ -56,6 +57,9 @@ class WeightedMMDLoss(Loss):
             "the LINEAR estimator needs at least two rows of each domain",
         )
         return [()]
+
+    def whole_batch_bottoms(self) -> Sequence[int]:
+        return range(len(self.param.bottom))
 
     def forward(self, source: Tensor, target: Tensor, labels: Tensor | None = None) -> Tensor:
         balance = self.context.balance

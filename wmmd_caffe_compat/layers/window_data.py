@@ -63,7 +63,7 @@ class WindowData(Stream[tuple[np.ndarray, np.ndarray]]):
 
     def load(self, position: int) -> tuple[np.ndarray, np.ndarray]:
         settings, transform = self.param.window_data_param, self.param.transform_param
-        rng, form = self.rng("windows", position), ImageFormat()
+        rng, form = self.rng("windows", position * self.team.size + self.team.rank), ImageFormat()
         chosen = [
             (pool[rng.integers(len(pool))], is_foreground)
             for is_foreground, (pool, count) in enumerate(self.pools)

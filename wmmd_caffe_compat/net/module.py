@@ -81,6 +81,8 @@ class NetModule(nn.Module):
         for field, _ in extended(node.param).ListFields():
             if field.name.endswith("_param") and field.name not in layer.fields:
                 log.warning("The %s does not use its %s", node, field.name)
+        if layer.team.size > 1 and not node.bottoms and not layer.shares_rows:
+            raise InputError("it cannot share out its rows among processes; train in one")
         layer.setup(*self.bottom_shapes(node))
         for spec in layer.blob_specs:
             check_blob(spec.shape)
@@ -181,6 +183,8 @@ class NetModule(nn.Module):
                 differentiated.update(node.tops)
             plain = all(node.param.propagate_down)
             call = layer.forward if plain else partial(_cutting, layer.forward, node.param)
+            if layer.team.size > 1 and layer.whole_batch_bottoms():
+                call, plain = partial(_gathering, call, layer), False
             rowwise = layer.is_rowwise(*self.bottom_shapes(node))
             steps.append(Step(call, node.bottoms, node.tops, layer, rowwise, needs_gradient, plain))
         return steps
@@ -216,3 +220,8 @@ class NetModule(nn.Module):
 def _cutting(call: Call, param: pb.LayerParameter, *bottoms: Tensor) -> Tops:
     flags = param.propagate_down
     return call(*(x if flag else x.detach() for x, flag in zip(bottoms, flags, strict=True)))
+
+
+def _gathering(call: Call, layer: Layer, *bottoms: Tensor) -> Tops:
+    whole = layer.whole_batch_bottoms()
+    return call(*(layer.team.gather(x) if index in whole else x for index, x in enumerate(bottoms)))

@@ -48,7 +48,7 @@ class ClassificationEM:
 
     def update(self) -> None:
         target, rows = self._domains.target, self._rows()
-        confidence, labels = self._posteriors(self._domains.predict(target, rows)).max(1)
+        confidence, labels = self._posteriors(self._domains.predict_together(target, rows)).max(1)
         sure = confidence >= self._param.min_confidence
         target.pseudo_labels[rows] = torch.where(sure, labels, NO_LABEL).cpu()
         if not self._param.target_prior:
@@ -63,7 +63,7 @@ class ClassificationEM:
 
     def _rows(self) -> np.ndarray:
         target = self._domains.target
-        batch_size = target.shapes[0][0]
+        batch_size = target.shapes[0][0] * target.team.size
         batches = max(-(-self._param.max_rows // batch_size), self._batches_between)
         if not self._param.max_rows or batches * batch_size >= len(target.dataset):
             return np.arange(len(target.dataset))

@@ -1,5 +1,6 @@
 """Where a run writes. Nothing that another run left there is ever lost."""
 
+import glob
 import itertools
 import json
 import logging
@@ -112,6 +113,8 @@ class RunFolder:
 
     def begin(self, iteration: int) -> None:
         """Start the metrics, or take them back to `iteration` for a resumed run."""
+        for leftover in self.path.glob(f".partial-*-{glob.escape(self._stem)}_iter_*"):
+            leftover.unlink(missing_ok=True)  # from a run that was killed while it wrote
         path, kept = self.path / METRICS, []
         if iteration and path.exists():
             kept = [

@@ -67,13 +67,14 @@ class Solver:
         for net in self.nets:
             check_labels(net)
         self._load_into_test_nets(weights)
-        self.updater = Updater(self.param, self.net.params.learnables)
+        self.updater = Updater(self.param, self.net.params.learnables, self.context.team)
         self.schedule = RateSchedule(self.param)
         self.domains, self.cem = self._adaptation()
         self._prior_counter = prior_counter(self.net.layers)
         self.folder = out if isinstance(out, RunFolder) else run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
         self.folder.protect([spec.origin, *filter(None, origins), *weights, *named_files(spec)])
+        keeps_records &= self.context.team.is_lead
         self.journal = Journal(self.folder.record if keeps_records else lambda *_, **__: None)
         self.model: Path | None = None  # the latest snapshot's weights
         # How each net is run. The pycaffe surface puts its own here, to see every blob.
@@ -203,6 +204,7 @@ class Solver:
             self.updater.accumulate(loss)
             losses.append(loss.detach())
         self._losses.append(losses[0] if len(losses) == 1 else torch.stack(losses).mean())
+        self.context.team.average([self._losses[-1]])
         # Reading the loss would stall a GPU, so there it is checked only when it is displayed.
         if (loss.is_cpu or self._is_due(self.param.display)) and not math.isfinite(
             self._losses[-1]
@@ -217,7 +219,9 @@ class Solver:
     def test(self) -> list[dict[str, Any]]:
         """Each test net's outputs, averaged over its `test_iter` batches."""
         self.begin()
-        results = []
+        results: list[dict[str, Any]] = []
+        if not self.context.team.is_lead:
+            return results
         for number, (net, batches) in enumerate(
             zip(self.test_nets, self.param.test_iter, strict=True)
         ):
@@ -270,6 +274,8 @@ class Solver:
         """The state is written after the weights, so every state on disk can be resumed."""
         self.begin()
         check_parameters(self.net)
+        if not self.context.team.is_lead:
+            return
         is_hdf5 = self.param.snapshot_format == pb.SolverParameter.HDF5
         form, suffix = ("HDF5", ".h5") if is_hdf5 else ("binary proto", "")
         state_path, model = (

@@ -66,6 +66,15 @@ class Domains:
             self._trunks[layer] = FrozenTrunk.find(self._net, fed, [layer], wanted)
         return self._trunks.get(layer)
 
+    def predict_together(self, layer: DatasetLayer, rows: np.ndarray) -> Predictions:
+        """Each process predicts its share of the rows, and all of them get the whole."""
+        team, device = layer.team, layer.context.device
+        if team.size == 1:
+            return self.predict(layer, rows)
+        own = self.predict(layer, team.own(np.resize(rows, max(len(rows), team.size))))
+        parts = zip(*team.collect((own.scores.cpu(), own.features.cpu())), strict=True)
+        return Predictions(*(torch.cat(part)[: len(rows)].to(device) for part in parts))
+
     @torch.no_grad()
     def predict(self, layer: DatasetLayer, rows: np.ndarray | None = None) -> Predictions:
         rows = np.arange(len(layer.dataset)) if rows is None else rows

@@ -10,13 +10,17 @@ from torch.optim.sgd import sgd
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.caffe_pb2 import SolverParameter
+from wmmd_caffe_compat.layers.team import Team
 from wmmd_caffe_compat.net.parameters import Learnable, to_numpy
 
 from .rules import RULES, Moment
 
 
 class Updater:
-    def __init__(self, solver: SolverParameter, learnables: Sequence[Learnable]) -> None:
+    def __init__(
+        self, solver: SolverParameter, learnables: Sequence[Learnable], team: Team
+    ) -> None:
+        self._team = team
         self._solver, self._rule, self._learnables = solver, RULES[solver.type], learnables
         self.trained = [item for item in learnables if item.lr_mult]
         self._history = {
@@ -52,6 +56,7 @@ class Updater:
     def apply(self, iteration: int, rate: float) -> None:
         solver = self._solver
         gradients = {item: _gradient(item.tensor) for item in self.trained}
+        self._team.average(list(gradients.values()))
         self._rescale(list(gradients.values()))
         for (lr_mult, decay_mult), items in self._groups.items():
             at, decay = Moment(solver, iteration, rate * lr_mult), solver.weight_decay * decay_mult
