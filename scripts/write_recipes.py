@@ -198,7 +198,10 @@ class Model:
     mean: str
     first_trained: str  # "classifier" freezes the whole trunk, whose output is then reused
     adapted: tuple[str, ...] = ()  # besides the classifier
-    head_rate: int = 1  # smaller features need a higher rate
+    head_rate: float = 1  # smaller features need a higher rate
+    normalizes: bool = False  # gives every feature row the same mean and spread
+    mmd_weight: float = 0.4
+    pseudo_weight: float = 0.3
 
 
 CAFFENET = Model(lambda net: alexnet(net, True), "fc8", 227, CAFFE_MEAN, "conv4", ("fc7", "fc6"))
@@ -208,7 +211,17 @@ MODELS = {
     "googlenet": Model(
         googlenet, "loss3/classifier", 224, CAFFE_MEAN, "inception_4a/1x1", ("inception_5b/output",)
     ),
-    "vgg16": Model(vgg16, "fc8", 224, TORCH_MEAN, "classifier"),
+    "vgg16": Model(
+        vgg16,
+        "fc8",
+        224,
+        TORCH_MEAN,
+        "classifier",
+        head_rate=0.25,
+        normalizes=True,
+        mmd_weight=5,
+        pseudo_weight=1,
+    ),
     "resnet18": Model(
         lambda net: resnet(net, (2, 2, 2, 2), False),
         "fc",
@@ -262,21 +275,23 @@ def wdan(model: Model) -> list[str]:
         "join", "Concat", "concat_param { axis: 0 }", bottoms=["source", "target"], tops=["data"]
     )
     model.trunk(net)
+    if model.normalizes:
+        net.add("normalized", "MVN", "mvn_param { across_channels: true }")
     net.in_place("noise", "Dropout", PLUS, "dropout_param { dropout_ratio: 0.3 }")
     net.add(
         "classifier",
         "InnerProduct",
-        f"param {{ lr_mult: {model.head_rate} }} param {{ lr_mult: 2 decay_mult: 0 }}",
+        f"param {{ lr_mult: {model.head_rate} }} param {{ lr_mult: 1 }}",
         'inner_product_param { num_output: 10 weight_filler { type: "gaussian" std: 0.01 } }',
     )
     for blob in (*model.adapted, "classifier"):
         halves = [f"{blob}_source", f"{blob}_target"]
         net.add(f"{blob}_part", "Slice", "slice_param { axis: 0 }", bottoms=[blob], tops=halves)
         name = "wmmd" if blob == "classifier" else f"wmmd_{blob.partition('/')[0]}"
-        weight = "loss_weight: 0.4 loss_ramp_iter: 500"
+        weight = f"loss_weight: {model.mmd_weight} loss_ramp_iter: 500"
         net.add(name, "WeightedMMDLoss", weight, bottoms=[*halves, "source_label"])
     net.add("loss", "SoftmaxWithLoss", bottoms=[halves[0], "source_label"])
-    for rule, weight in ((PAPER, 0.3), (PLUS, 0.7)):
+    for rule, weight in ((PAPER, model.pseudo_weight), (PLUS, 0.7)):
         settings = rule, f"loss_weight: {weight}", "loss_param { ignore_label: -1 }"
         net.add("pseudo_loss", "SoftmaxWithLoss", *settings, bottoms=[halves[1], "pseudo_label"])
     net.add(

@@ -6,12 +6,12 @@ tasks:
   - {name: D→C, source: office-caltech/dslr, target: office-caltech/caltech}
 rows:
   - name: VGG-16 DAN
-    solver: prototxt/photos/frozen_solver.prototxt
+    solver: prototxt/photos/vgg16_solver.prototxt
     weights: vgg16
-    set: [net=vgg16.prototxt, method=dan]
+    set: [method=dan]
   - name: VGG-16 WDAN
-    solver: prototxt/photos/frozen_solver.prototxt
+    solver: prototxt/photos/vgg16_solver.prototxt
     weights: vgg16
-    set: [net=vgg16.prototxt, method=wdan]
+    set: [method=wdan]
 departures:
   - The net is the frozen VGG-16 of Table 1.

@@ -43,7 +43,7 @@ TEMPLATES = {
     "mlp": Template("features/mlp", "features/solver", "features/plus_solver"),
     "resnet18": Template("photos/resnet18", _FROZEN, "photos/frozen_plus_solver", "resnet18"),
     "resnet50": Template("photos/resnet50", _FROZEN, "photos/frozen_plus_solver", "resnet50"),
-    "vgg16": Template("photos/vgg16", _FROZEN, "photos/frozen_plus_solver", "vgg16"),
+    "vgg16": Template("photos/vgg16", "photos/vgg16_solver", "photos/frozen_plus_solver", "vgg16"),
     "caffenet": Template("photos/caffenet", _TUNED, "photos/plus_solver", "caffenet"),
     "googlenet": Template("photos/googlenet", _TUNED, "photos/plus_solver", "googlenet"),
 }

@@ -32,19 +32,27 @@ CACHE_VERSION = 1
 
 
 def _frozen_nodes(net: NetModule, entry: int) -> list[Node]:
-    """Those that depend on `entry` alone, up to the last one that does something."""
+    """Those that depend on `entry` alone, up to the last one whose top is worth storing."""
     known, nodes = {entry}, []
     for node, layer in zip(net.graph.nodes, net.layers, strict=True):
         if (
             node.bottoms
+            and node.tops
             and known.issuperset(node.bottoms)
             and layer.is_rowwise(*net.bottom_shapes(node))
             and not any(blob.requires_grad for blob in layer.blobs)
         ):
             known.update(node.tops)
             nodes.append(node)
-    working = net.graph.ancestors(top for x in nodes if not x.kind.only_trains for top in x.tops)
+    working = net.graph.ancestors(top for x in nodes if _is_worth_storing(net, x) for top in x.tops)
     return [node for node in nodes if node in working]
+
+
+def _is_worth_storing(net: NetModule, node: Node) -> bool:
+    """Cheap last layers stay outside, so that recipes that differ in them share their tables."""
+    sizes = [math.prod(net.shapes[ends[0]]) for ends in (node.tops, node.bottoms)]
+    is_activation = node.param.top == node.param.bottom and not node.kind.only_trains
+    return bool(net.layers[node.index].blobs) or sizes[0] < sizes[1] or is_activation
 
 
 class FrozenTrunk:
