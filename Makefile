@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint schema install
+.PHONY: demo test lint generated schema install
 
 demo: install
 	$(BIN)/wmmd-solve --solver prototxt/quickstart/solver.prototxt
@@ -21,6 +21,10 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+generated: install
+	$(BIN)/python scripts/write_recipes.py
+	$(BIN)/python scripts/write_layer_reference.py
 
 # An older compiler, because its output also loads on newer protobuf runtimes and not the reverse.
 schema:

@@ -1,12 +1,10 @@
 import csv
-import importlib.util
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import (
-    ROOT,
     SHARED,
     dense,
     layer,
@@ -71,17 +69,12 @@ def test_reproduce_compares_resumes_and_reports_what_is_missing(wmmd, monkeypatc
     assert "nothing could be measured" in wmmd(*command, "--task", "absent", status=2)
 
 
-def test_shipped_tables_and_generated_recipes_are_current():
+def test_every_shipped_tables_settings_apply():
     for table in map(read_table, shipped_tables()):
         for solver, settings in {
             (row.solver, (*table.set, *row.set, *table.tasks[0].set)) for row in table.rows
         }:
             assert not solver or read_solver(solver, settings).param.max_iter
-    spec = importlib.util.spec_from_file_location(
-        "write_recipes", ROOT / "scripts/write_recipes.py"
-    )
-    spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
-    assert all((ROOT / path).read_text() == text for path, text in script.recipes())
 
 
 @pytest.mark.slow

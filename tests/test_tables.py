@@ -46,6 +46,7 @@ def test_every_form_gives_the_clean_result(form):
         (CLEAN.replace("r2,", ""), "line 3 has 3 cells"),
         (CLEAN.replace("dog", ""), "line 3 has no label"),
         (CLEAN.replace("dog", "cat"), "only the class 'cat'"),
+        (CLEAN.replace("1,cat", "1,Cat"), "'Cat' and 'cat' look alike"),
         (CLEAN.replace("label", "kind"), "name the class column 'label'"),
         (CLEAN.replace("b,label", "y,class"), "could each be the label"),
     ],

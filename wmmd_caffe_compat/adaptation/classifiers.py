@@ -159,7 +159,7 @@ class GFKClassifier(_Projecting):
 
 
 class SubspaceAlignmentClassifier(_Projecting):
-    """Subspace alignment (Fernando et al., ICCV 2013), by default with one nearest neighbour."""
+    """Subspace alignment, by default with one nearest neighbour."""
 
     def _maps(
         self, source_axes: np.ndarray, target_axes: np.ndarray

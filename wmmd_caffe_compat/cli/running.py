@@ -1,6 +1,7 @@
 """What all commands share: Caffe's flag spelling, the log, and the exit status."""
 
 import argparse
+import io
 import logging
 import math
 import sys
@@ -73,6 +74,8 @@ def run(parser: Parser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
     arguments.words = list(sys.argv[1:] if argv is None else argv)
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger, handler = logging.getLogger("wmmd_caffe_compat"), _GlogHandler()
     level = logger.level
     logger.addHandler(handler)

@@ -1,6 +1,7 @@
 """A user's data, in whichever form a command is given it: a folder, a list, or an array file."""
 
 import logging
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -52,6 +53,14 @@ def read_samples(source: str, labelled: bool = False, width: int | None = None) 
             len(classes) > 1,
             f"{source}: has only the class '{classes[0]}'; a classifier needs two or more",
         )
+        spellings: dict[str, str] = {}
+        for name in map(str, classes):
+            first = spellings.setdefault(unicodedata.normalize("NFC", name).casefold(), name)
+            # Single letters in both cases are classes of their own in character recognition.
+            require(
+                first == name or len(name) == 1,
+                f"{source}: the labels '{first}' and '{name}' look alike; spell them one way",
+            )
         require(
             samples.labels.dtype.kind != "f" and len(classes) < max(len(samples), 3),
             f"{source}: its labels look like measurements or names of rows, not like classes",

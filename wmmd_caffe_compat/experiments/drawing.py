@@ -9,7 +9,7 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.net.graph import Graph, Node
 from wmmd_caffe_compat.net.loading import NetSource
 
-from .figures import figure
+from .figures import figure, printable
 
 COLUMN_INCHES, ROW_INCHES = 2.0, 0.62
 LANE = 0.3  # the width, in columns, that an edge takes where it passes a row
@@ -29,11 +29,7 @@ def _caption(layer: pb.LayerParameter) -> str:
     if outputs := layer.convolution_param.num_output or layer.inner_product_param.num_output:
         details += [str(outputs), *(f"k{size}" for size in layer.convolution_param.kernel_size[:1])]
     name = layer.name if len(layer.name) < 29 else f"...{layer.name[-25:]}"
-    return (
-        "".join(x if x.isprintable() else "?" for x in name)
-        + "\n"
-        + " ".join(filter(None, details))
-    )
+    return printable(name) + "\n" + " ".join(filter(None, details))
 
 
 def _colour(node: Node) -> str:

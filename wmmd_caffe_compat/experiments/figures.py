@@ -1,5 +1,6 @@
 """Matplotlib without pyplot, with users' names kept as plain text."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,12 +34,18 @@ def figure(width: float, height: float, path: Path | None = None) -> Iterator["F
     if path:
         suffixes = (".svg", ".png", ".pdf")
         require(path.suffix.lower() in suffixes, f"{path}: end the name in {', '.join(suffixes)}")
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a browser has its own fonts
         drawn = Figure((width, height), layout="constrained")
         yield drawn
         if path:
             with whole_file(path) as scratch:
                 drawn.savefig(scratch, dpi=min(110, 30_000 / max(width, height)))
+
+
+def printable(name: str) -> str:
+    """Control characters would make an SVG invalid."""
+    return "".join(character if character.isprintable() else "?" for character in name)
 
 
 def grouped_bars(axes: Any, series: Mapping[str, Any], names: Sequence[str] = ()) -> None:
@@ -47,13 +54,15 @@ def grouped_bars(axes: Any, series: Mapping[str, Any], names: Sequence[str] = ()
         places = np.arange(len(heights)) + (number - (len(series) - 1) / 2) * width
         axes.bar(places, heights, width, label=label)
     name_classes(axes.xaxis, names or [str(x) for x in range(len(heights))])
-    axes.legend()
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(series))
 
 
 def name_classes(axis: Any, names: Sequence[str]) -> None:
     if len(names) <= MAX_NAMED_CLASSES:
         upright = axis.axis_name == "y" or sum(map(len, names)) < 40
-        axis.set_ticks(range(len(names)), [x[:20] for x in names], rotation=0 if upright else 90)
+        axis.set_ticks(
+            range(len(names)), [printable(x)[:20] for x in names], rotation=0 if upright else 90
+        )
 
 
 def embed(rows: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.formats.tables import write_csv
 
-from .figures import figure
+from .figures import figure, printable
 from .predictions import PREDICTIONS
 
 THUMBNAIL, PER_SIDE, MAX_CLASSES = 72, 6, 40
@@ -51,5 +51,6 @@ def _contact_sheet(path: Path, images: list[str], labels: np.ndarray, votes: np.
             axes.imshow(sheets[side].reshape(len(classes) * THUMBNAIL, -1, 3))
             if side == 0:
                 axes.set_yticks(
-                    THUMBNAIL * (np.arange(len(classes)) + 0.5), [str(x)[:24] for x in classes]
+                    THUMBNAIL * (np.arange(len(classes)) + 0.5),
+                    [printable(str(x))[:24] for x in classes],
                 )

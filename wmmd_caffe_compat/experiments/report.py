@@ -15,7 +15,7 @@ from wmmd_caffe_compat.solver.folder import METRICS, read_metrics
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.summary import UNKNOWN, Summary, TargetResult, summarize
 
-from .figures import MAX_NAMED_CLASSES, embed, figure, grouped_bars, name_classes
+from .figures import MAX_NAMED_CLASSES, embed, figure, grouped_bars, name_classes, printable
 
 log = logging.getLogger(__name__)
 
@@ -141,7 +141,10 @@ def _curves(series: dict[str, list[tuple[int, Any]]]) -> Callable[[Any], None]:
         axes.set_xlabel("Iteration")
         if len(series) <= MAX_CURVES:
             axes.legend(
-                lines, [name[:24] for name in series], loc="upper left", bbox_to_anchor=(1, 1)
+                lines,
+                [printable(name)[:24] for name in series],
+                loc="upper left",
+                bbox_to_anchor=(1, 1),
             )
 
     return draw

@@ -90,7 +90,7 @@ def read_table(name: str) -> Table:
         table = Table(name=path.stem, **stated)
         _check(table)
     except (yaml.YAMLError, TypeError, AttributeError, RecursionError, InputError) as error:
-        raise InputError(f"{path}: {error} (docs/results.md describes the format)") from None
+        raise InputError(f"{path}: {error} (docs/reference.md describes the format)") from None
     return table
 
 

@@ -1,5 +1,6 @@
 """Finding input files and writing output files whole."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from wmmd_caffe_compat.errors import InputError, require
+
+log = logging.getLogger(__name__)
 
 StrPath = str | os.PathLike[str]
 
@@ -17,9 +20,10 @@ def find(path: StrPath, named_in: Path | None = None) -> Path:
         raise InputError("a file name is empty; give a path")
     wanted = Path(path).expanduser()
     places = [wanted] if named_in is None else [wanted, named_in.parent / wanted]
-    for place in places:
-        if os.path.exists(place):
-            return place
+    if found := [place for place in places if os.path.exists(place)]:
+        if not found[0].samefile(found[-1]):
+            log.warning("Using %s from the working directory, not %s", found[0], found[-1])
+        return found[0]
     if wanted.parts[:1] == ("prototxt",):
         shipped = Path(str(files("wmmd_caffe_compat.prototxt")), *wanted.parts[1:])
         if shipped.exists():

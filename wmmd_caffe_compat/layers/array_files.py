@@ -10,7 +10,7 @@ from torch import Tensor
 from wmmd_caffe_compat.data.lists import MAX_LIST_BYTES
 from wmmd_caffe_compat.data.order import RowOrder
 from wmmd_caffe_compat.errors import listing, located, require
-from wmmd_caffe_compat.formats.files import find, read_text
+from wmmd_caffe_compat.formats.files import check_output, find, read_text
 from wmmd_caffe_compat.formats.hdf5 import is_hdf5, read_hdf5, write_hdf5
 
 from .base import Count, Layer, Shape
@@ -30,6 +30,7 @@ class HDF5Data(Stream[list[np.ndarray]]):
         require(not self.param.HasField("transform_param"), "HDF5Data takes no transform_param")
         require(settings.batch_size, "batch_size must be positive")
         self.files = self._listed_files(find(settings.source, self.origin))
+        self.context.hdf5_inputs.update(self.files)
         layouts = [self._layout(path) for path in self.files]
         for path, (_, shapes) in zip(self.files, layouts, strict=True):
             require(shapes == layouts[0][1], f"{path}: its rows are {shapes}, not {layouts[0][1]}")
@@ -120,6 +121,7 @@ class HDF5Output(Layer):
             for name, x in (("data", data), ("label", label))
         }
         if not self.has_started:
+            check_output(self.path, *self.context.hdf5_inputs)
             with write_hdf5(self.path) as file:
                 for name, values in arrays.items():
                     file.create_dataset(name, data=values, maxshape=(None, *values.shape[1:]))

@@ -27,7 +27,7 @@ from .plan import Call, Plan, Setting, Step, Tops, Values
 
 log = logging.getLogger(__name__)
 
-RAMP_STEEPNESS = 5  # tanh(5p) is the 2 / (1 + exp(-10p)) - 1 of Ganin and Lempitsky
+RAMP_STEEPNESS = 5  # the ramp of the forks' GradientScaler at its default alpha
 
 
 class NetModule(nn.Module):
