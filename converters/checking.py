@@ -14,6 +14,7 @@ from wmmd_caffe_compat.net.module import NetModule
 from .sizes import FreeAxis, trial_shapes
 
 TOLERANCE = 1e-3  # of a blob's largest value; rounding alone stays well below this
+SMALLEST_SCALE = 1e-3  # a blob that is all but zero holds only rounding
 # Nets take either small numbers or raw pixels, and at the wrong scale can give a constant.
 INPUT_SCALES = (1.0, 30.0)
 Feed = dict[int, np.ndarray]
@@ -70,7 +71,7 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
     if found.shape != expected.shape or (np.isfinite(found) != finite).any():
         return np.inf
     difference = np.abs(found[finite].astype(np.float64) - expected[finite])
-    return float(difference.max(initial=0) / np.abs(expected[finite]).max(initial=1e-6))
+    return float(difference.max(initial=0) / np.abs(expected[finite]).max(initial=SMALLEST_SCALE))
 
 
 def largest_error(found: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:

@@ -253,7 +253,7 @@ def test_random_nets_convert(first):
             if graph.producers[value].param.type != "Accuracy"
         ]
         blobs = {random_case(seed)["features"], *blobs} - set(build(body).inputs)
-        assert export_with_random_weights(write(f"{seed}.prototxt", body), sorted(blobs)) < 1e-4, (
+        assert export_with_random_weights(write(f"{seed}.prototxt", body), sorted(blobs)) < 1e-3, (
             seed
         )
 

@@ -148,10 +148,11 @@ def test_consensus_ranks_models_by_their_hidden_accuracy():
     assert np.argsort(-consensus_scores(models)).tolist() == [1, 4, 0, 3, 2]
 
 
-def test_reusing_frozen_layers_changes_nothing(wmmd, monkeypatch):
+@pytest.mark.parametrize("then", ["TanH", "BatchNorm"])  # whose statistics move
+def test_reusing_frozen_layers_changes_nothing(wmmd, monkeypatch, then):
     wdan_task()
     trunk = dense("data", "trunk", 9, "param { lr_mult: 0 } param { lr_mult: 0 }")
-    trunk += layer("TanH", "trunk", "trunk", name="squash")
+    trunk += layer(then, "trunk", "trunk", name="squash")
     text = Path("net.prototxt").read_text()
     write(
         "net.prototxt",

@@ -13,7 +13,7 @@ rows:
     set: [method=dan]
   - name: WDAN
     solver: prototxt/digits/solver.prototxt
-    set: [method=wdan]
+    set: [method=wdan, cem_param.start_iter=25]
 checks:
   - {row: WDAN, task: 90%, above: DAN, by: 5}
 departures:

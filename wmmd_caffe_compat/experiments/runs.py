@@ -104,7 +104,11 @@ class Runner:
     def _solver(self, spec: SolverSpec, weights: list[Path], folder: Path) -> Solver:
         device = self.device or solver_device(spec.param)
         context = replace(
-            self.template, device=device, feature_folder=cache_folder() / "features", features={}
+            self.template,
+            device=device,
+            feature_folder=cache_folder() / "features",
+            features={},
+            moving_blobs=set(),
         )
         solver = Solver(spec, folder, weights, context)
         if state := solver.folder.latest_state():

@@ -30,6 +30,7 @@ class Context:
     team: Team = field(default_factory=Team)
     balance: ClassBalance | None = None
     images: ImageCache = field(default_factory=ImageCache)
+    moving_blobs: set[torch.Tensor] = field(default_factory=set)  # changed without a gradient
     hdf5_inputs: set[Path] = field(default_factory=set)  # which HDF5Output must not overwrite
     features: dict[str, np.ndarray] = field(default_factory=dict)
 

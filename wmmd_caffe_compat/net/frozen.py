@@ -40,7 +40,9 @@ def _frozen_nodes(net: NetModule, entry: int) -> list[Node]:
             and node.tops
             and known.issuperset(node.bottoms)
             and layer.is_rowwise(*net.bottom_shapes(node))
-            and not any(blob.requires_grad for blob in layer.blobs)
+            and not any(
+                x.requires_grad or x in net.context.moving_blobs for x in layer.own_parameters()
+            )
         ):
             known.update(node.tops)
             nodes.append(node)
@@ -74,8 +76,14 @@ class FrozenTrunk:
 
     @classmethod
     def find(
-        cls, net: NetModule, entry: int, layers: Sequence[DatasetLayer], keep: Collection[int]
+        cls,
+        net: NetModule,
+        entry: int,
+        layers: Sequence[DatasetLayer],
+        keep: Collection[int],
+        batches: float = math.inf,
     ) -> Self | None:
+        """`batches` is how many will be read; too few do not repay a pass over all rows."""
         nodes = _frozen_nodes(net, entry)
         made = [entry, *(top for node in nodes for top in node.tops)]
         exits = [x for x in made if x in keep or not set(net.graph.consumers(x)) <= set(nodes)]
@@ -84,10 +92,10 @@ class FrozenTrunk:
         if not all(layer.has_one_size for layer in layers):
             return None
         trunk = cls(net, entry, layers, nodes, exits)
-        return trunk if trunk._fill() else None
+        return trunk if trunk._fill(batches) else None
 
     @classmethod
-    def of_data_layers(cls, net: NetModule) -> Self | None:
+    def of_data_layers(cls, net: NetModule, batches: int) -> Self | None:
         """For a net that reads one data layer, or several that it joins into one batch."""
         graph, nodes = net.graph, net.graph.of_kind(DatasetLayer)
         layers = [layer for layer in net.layers if isinstance(layer, DatasetLayer)]
@@ -95,21 +103,23 @@ class FrozenTrunk:
         if not layers or any(layer.draws_at_random for layer in layers):
             return None
         if len(tops) == 1:
-            return cls.find(net, tops[0], layers, net.results)
+            return cls.find(net, tops[0], layers, net.results, batches)
         join, *others = {reader for top in tops for reader in graph.consumers(top)} or [nodes[0]]
         joined = net.layers[join.index]
         if others or join.bottoms != tops or not (isinstance(joined, Concat) and joined.axis == 0):
             return None
-        return cls.find(net, join.tops[0], layers, net.results)
+        return cls.find(net, join.tops[0], layers, net.results, batches)
 
-    def _fill(self) -> bool:
-        """Look up or compute each layer's table, unless they would not fit."""
+    def _fill(self, batches: float) -> bool:
+        """Look up or compute each layer's table, unless that would not fit or not pay."""
         stored, signature = self._net.context.features, self._signature()
         keys = [
             hashlib.sha256(signature + x.dataset.identity() + x.transformer.identity()).hexdigest()
             for x in self._layers
         ]
         missing = {key: x for key, x in zip(keys, self._layers, strict=True) if key not in stored}
+        if any(2 * batches * x.shapes[0][0] < len(x.dataset) for x in missing.values()):
+            return False
         needed = sum(4 * sum(self._widths) * len(layer.dataset) for layer in missing.values())
         if needed + sum(table.nbytes for table in stored.values()) > MAX_STORED_BYTES:
             return False

@@ -17,6 +17,7 @@ from wmmd_caffe_compat.formats.files import StrPath
 from wmmd_caffe_compat.formats.weights import write_weights
 from wmmd_caffe_compat.layers import Context, Layer, Shape
 from wmmd_caffe_compat.layers.inputs import Input
+from wmmd_caffe_compat.layers.normalization import BatchNorm
 
 from .graph import Graph, Node
 from .limits import check_blob, check_memory
@@ -62,11 +63,14 @@ class NetModule(nn.Module):
             self._check_memory()
             self.params.allocate(self.context.device, share_with.params if share_with else None)
         self.stack = nn.ModuleList(self.layers).to(self.context.device)
+        for layer in self.layers:
+            if isinstance(layer, BatchNorm) and not layer.uses_stored_statistics:
+                self.context.moving_blobs.update(layer.own_parameters())
         self.inputs = {
             self.graph.names[top]: top for node in self.graph.of_kind(Input) for top in node.tops
         }
         self._loss_terms = [
-            (top, weight, node.param.loss_ramp_iter)
+            (top, weight, node.param)
             for node in self.graph.nodes
             for top, weight in zip(node.tops, node.loss_weights, strict=True)
             if weight
@@ -200,10 +204,7 @@ class NetModule(nn.Module):
     def loss_weights(self) -> dict[int, float]:
         """By value, at the current iteration."""
         iteration = self.context.iteration
-        return {
-            value: weight * math.tanh(RAMP_STEEPNESS * iteration / ramp) if ramp else weight
-            for value, weight, ramp in self._loss_terms
-        }
+        return {value: weight * _ramp(param, iteration) for value, weight, param in self._loss_terms}
 
     def loss(self, values: Values) -> Tensor:
         total = torch.zeros((), device=self.context.device)
@@ -215,6 +216,13 @@ class NetModule(nn.Module):
     def train(self, mode: bool = True) -> Self:
         self._plans.clear()
         return super().train(mode)
+
+
+def _ramp(param: pb.LayerParameter, iteration: int) -> float:
+    steps = iteration - param.loss_start_iter
+    if steps < 0 or not param.loss_ramp_iter:
+        return float(steps >= 0)
+    return math.tanh(RAMP_STEEPNESS * steps / param.loss_ramp_iter)
 
 
 def _cutting(call: Call, param: pb.LayerParameter, *bottoms: Tensor) -> Tops:

@@ -126,7 +126,8 @@ class Solver:
         if self._shows_blobs():
             return net.run(keep=range(len(net.shapes)))
         if net not in self._trunks:  # found on first use, when the weights are final
-            self._trunks[net] = FrozenTrunk.of_data_layers(net)
+            batches = [self.param.max_iter * self.param.iter_size, *self.param.test_iter]
+            self._trunks[net] = FrozenTrunk.of_data_layers(net, batches[self.nets.index(net)])
         trunk = self._trunks[net]
         return net.run(trunk.next_feed() if trunk else None)
 

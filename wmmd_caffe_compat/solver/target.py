@@ -63,7 +63,8 @@ class Domains:
     def _trunk(self, layer: DatasetLayer) -> FrozenTrunk | None:
         if self.reuses_frozen_layers and layer not in self._trunks:
             (fed,), wanted = self._net.inputs.values(), (self._scores, self._features)
-            self._trunks[layer] = FrozenTrunk.find(self._net, fed, [layer], wanted)
+            batches = math.inf if layer is self.target else 0  # the source is only ever sampled
+            self._trunks[layer] = FrozenTrunk.find(self._net, fed, [layer], wanted, batches)
         return self._trunks.get(layer)
 
     def predict_together(self, layer: DatasetLayer, rows: np.ndarray) -> Predictions:
