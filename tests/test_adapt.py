@@ -116,11 +116,14 @@ def test_the_report_says_when_training_has_collapsed(wmmd):
 
 
 @pytest.mark.parametrize("rows", [300, 9000])
-def test_neighbours_correct_scattered_errors(rows):
+def test_neighbours_single_out_scattered_errors(rows):
     features, labels = clusters([rows // 2, rows // 3, rows // 6])
     guesses = np.where(np.arange(len(labels)) % 4, labels, 2)
-    voted = neighbour_vote(9 * torch.eye(3)[guesses], torch.tensor(features))
-    assert (voted.argmax(1).numpy() == labels).mean() > 0.98
+    confidence, voted = neighbour_vote(3 * torch.eye(3)[guesses], torch.tensor(features)).max(1)
+    kept = confidence.numpy() > 0.7
+    assert (guesses == labels).mean() < 0.8
+    assert (voted.numpy() == labels)[kept].mean() > 0.99
+    assert kept.mean() > 0.7
 
 
 def test_distortion_stays_within_its_bounds():

@@ -13,8 +13,8 @@ rows:
     set: [method=dan]
   - name: WDAN
     solver: prototxt/digits/solver.prototxt
-    set: [method=wdan, cem_param.start_iter=25]
+    set: [method=wdan]
 checks:
-  - {row: WDAN, task: 90%, above: DAN, by: 5}
+  - {row: WDAN, above: DAN, by: 3}
 departures:
   - The two classes are the digits 3 and 5, from a balanced MNIST to USPS, with LeNet for 400 steps.

@@ -27,12 +27,12 @@ def nearest_neighbours(features: Tensor, count: int) -> Tensor:
 
 
 def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
-    """Posteriors averaged along the target's own nearest-neighbour graph.
+    """Half the net's posterior, and half its average along the target's nearest-neighbour graph.
 
-    MMD with wrong weights pushes a large class's surplus rows over the boundary. Those rows
-    still lie among their own class, whose vote brings them back.
+    A misclassified row still lies among its own class, whose vote takes away its confidence. The
+    vote alone would let a large class swallow a small one next to it.
     """
-    posteriors = scores.softmax(1)
+    votes = posteriors = scores.softmax(1)
     if len(scores) <= NEIGHBOURS:
         return posteriors
     graphs = -(-len(scores) // MAX_GRAPH_ROWS)
@@ -41,8 +41,8 @@ def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
         found = nearest_neighbours(features[first::graphs], NEIGHBOURS)
         neighbours[first::graphs] = first + graphs * found
     for _ in range(PROPAGATION_STEPS):
-        posteriors = functional.embedding_bag(neighbours, posteriors, mode="mean")
-    return posteriors
+        votes = functional.embedding_bag(neighbours, votes, mode="mean")
+    return (posteriors + votes) / 2
 
 
 ESTIMATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
