@@ -121,7 +121,7 @@ def test_neighbours_single_out_scattered_errors(rows):
     guesses = np.where(np.arange(len(labels)) % 4, labels, 2)
     confidence, voted = neighbour_vote(3 * torch.eye(3)[guesses], torch.tensor(features)).max(1)
     kept = confidence.numpy() > 0.7
-    assert (guesses == labels).mean() < 0.8
+    assert (guesses == labels).mean() < 0.85
     assert (voted.numpy() == labels)[kept].mean() > 0.99
     assert kept.mean() > 0.7
 

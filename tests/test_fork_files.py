@@ -35,7 +35,9 @@ def test_trains(solver, wmmd):
     net = re.sub(r'source: *".*?"', f'source: "{"db" if "LMDB" in net else "list.txt"}"', net)
     net = re.sub(r'mean_file: *".*?"', 'mean_file: "mean"', net)
     if "RTN" not in str(solver):  # whose Reshape layers are written for 64 rows
-        net = re.sub(r"\b(batch_size|num): *\d\d+", r"\1: 4", net)  # which only keeps the test quick
+        net = re.sub(
+            r"\b(batch_size|num): *\d\d+", r"\1: 4", net
+        )  # which only keeps the test quick
     write("net.prototxt", Template(net).substitute(values))
     write(
         "solver.prototxt",

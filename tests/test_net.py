@@ -157,6 +157,9 @@ def test_faulty_nets_are_refused(text, message):
 
 
 def test_a_loss_weight_waits_and_then_ramps():
-    net = build(inputs(x=[1]) + layer("AbsVal", "x", "y", "loss_weight: 2 loss_start_iter: 10 loss_ramp_iter: 100"))
+    net = build(
+        inputs(x=[1])
+        + layer("AbsVal", "x", "y", "loss_weight: 2 loss_start_iter: 10 loss_ramp_iter: 100")
+    )
     for net.context.iteration, expected in ((9, 0), (30, 2 * np.tanh(1)), (900, 2)):
         assert net.loss(net.run({0: torch.ones(1)})).item() == pytest.approx(expected)

@@ -39,6 +39,8 @@ def test_every_form_gives_the_clean_result(form):
     ("text", "message"),
     [
         ("", "empty"),
+        ("0,1,2\n3,4,1\n5,6,2", "line 1 could be a header or a row"),
+        ("1.5,NA,cat\n-3,40,dog\n0,1,cat", "line 1, column 2"),
         ("a,b,label\n", "no rows"),
         (CLEAN.replace("-3", ""), "line 3, column 'a'"),
         (CLEAN.replace("-3", "NaN"), "line 3, column 'a'"),
@@ -62,3 +64,8 @@ def test_target_columns_are_matched_by_name():
     np.testing.assert_array_equal(task.target.rows, [[2, 1], [4, 3]])
     with pytest.raises(InputError, match="differ in the columns b, c"):
         read_domains("s.csv", str(write("t.csv", "a,c\n1,2\n3,4")))
+
+
+def test_a_class_named_like_a_heading_is_no_header():
+    samples = read_samples(str(write("t.csv", "1,2,y\n3,4,n\n5,6,y")), labelled=True)
+    assert samples.labels.tolist() == ["y", "n", "y"]

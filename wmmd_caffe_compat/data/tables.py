@@ -66,25 +66,33 @@ def _body(rows: Rows) -> tuple[list[str] | None, Rows]:
         require(
             len(row) == width, f"line {line} has {len(row)} cells where the others have {width}"
         )
-    first, last = rows[0][1], rows[-1][1]
-    named = any(cell.lower() in (*LABEL_NAMES, "id") for cell in first)
-    worded = any(
-        a and not _is_number(a) and _is_number(b) for a, b in zip(first, last, strict=True)
+    return ([cell.lower() for cell in rows[0][1]], rows[1:]) if _has_header(rows) else (None, rows)
+
+
+def _has_header(rows: Rows) -> bool:
+    (line, first), rest = rows[0], [row for _, row in rows[1:]]
+    for index, cell in enumerate(first):
+        # A class may be called "y" too, but then it comes again.
+        if cell.lower() in (*LABEL_NAMES, "id") and all(row[index] != cell for row in rest):
+            return True
+    numeric = [a for a, b in zip(first, rows[-1][1], strict=True) if a and _is_number(b)]
+    if numeric and not any(map(_is_number, numeric)):
+        return True
+    # pandas numbers unnamed columns.
+    if len(numeric) < 2 or numeric != [str(number) for number in range(len(numeric))]:
+        return False
+    require(
+        "" in first or len(numeric) > 4 or any("." in cell for row in rest for cell in row),
+        f"line {line} could be a header or a row; put a header of names above the data",
     )
-    counted = [cell for cell in first if cell] == [str(n) for n in range(sum(map(bool, first)))]
-    if named or worded or (counted and width > 2):  # pandas numbers unnamed columns
-        return [cell.lower() for cell in first], rows[1:]
-    return None, rows
+    return True
 
 
 def _is_title(row: list[str], width: int) -> bool:
+    """Some words that leave most of the table's columns empty."""
     filled = [cell for cell in row if cell]
-    return (
-        2 * len(filled) <= width + 1
-        and len(filled) < width
-        and not any(map(_is_number, filled[:1]))
-        and (len(row) != width or len(filled) == 1)
-    )
+    is_short = len(filled) == 1 < width or (len(row) < width and 2 * len(filled) <= width + 1)
+    return is_short and not _is_number(filled[0])
 
 
 def _column(header: list[str], names: tuple[str, ...], what: str) -> int | None:

@@ -11,7 +11,14 @@ from wmmd_caffe_compat.layers.streams import Stream
 
 from .graph import Graph, Node
 
-_TRAINING_FIELDS = ("phase", "loss_weight", "loss_start_iter", "loss_ramp_iter", "propagate_down", "domain")
+_TRAINING_FIELDS = (
+    "phase",
+    "loss_weight",
+    "loss_start_iter",
+    "loss_ramp_iter",
+    "propagate_down",
+    "domain",
+)
 
 
 def class_losses(graph: Graph) -> list[Node]:

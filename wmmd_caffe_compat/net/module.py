@@ -204,7 +204,9 @@ class NetModule(nn.Module):
     def loss_weights(self) -> dict[int, float]:
         """By value, at the current iteration."""
         iteration = self.context.iteration
-        return {value: weight * _ramp(param, iteration) for value, weight, param in self._loss_terms}
+        return {
+            value: weight * _ramp(param, iteration) for value, weight, param in self._loss_terms
+        }
 
     def loss(self, values: Values) -> Tensor:
         total = torch.zeros((), device=self.context.device)

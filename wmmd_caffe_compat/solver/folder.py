@@ -89,12 +89,15 @@ class RunFolder:
             "is free; make room, or choose another folder with --out",
         )
 
-    def claim(self, path: Path) -> Path:
-        """Make way for a new file, moving what another run left there to a subfolder."""
+    def check_not_input(self, path: Path) -> None:
         require(
             not self.is_input(path),
             f"{path} is an input of this run and would be overwritten; choose a folder with --out",
         )
+
+    def claim(self, path: Path) -> Path:
+        """Make way for a new file, moving what another run left there to a subfolder."""
+        self.check_not_input(path)
         if path.exists() and path not in self._written:
             if self._earlier is None:
                 folders = (self.path / f"earlier-{number}" for number in itertools.count(1))

@@ -13,7 +13,6 @@ from torch import Tensor
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate, write_solverstate
-from wmmd_caffe_compat.formats.weights import check_binary_size
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.context import fresh_seed
 from wmmd_caffe_compat.layers.fork_mmd import SampledMMD, prior_counter
@@ -28,9 +27,9 @@ from .cem import ClassificationEM
 from .divergence import check_parameters, explain_loss
 from .folder import METRICS_VERSION, RunFolder
 from .journal import Journal, log_magnitudes, mean_values
+from .preflight import check_snapshots
 from .rates import RateSchedule
 from .resolved import named_files, resolved_prototxts
-from .rules import RULES
 from .snapshots import collect_state, restore_state, weights_of
 from .spec import SolverSpec
 from .target import Domains
@@ -135,17 +134,7 @@ class Solver:
         """Check that results can be kept, and record what this run uses. Runs once."""
         if self._has_begun or not self._keeps_records:
             return
-        size = 4 * sum(item.tensor.numel() for item in self.net.params.learnables)
-        histories = RULES[self.param.type].histories
-        saves = self.param.snapshot_after_train or 0 < self.param.snapshot <= self.param.max_iter
-        if saves and self.param.snapshot_format == pb.SolverParameter.BINARYPROTO:
-            check_binary_size(size * max(histories, 1 + self.param.snapshot_diff))
-        self.folder.check_writable(saves * size * (1 + histories + self.param.snapshot_diff))
-        for path, iteration in self.folder.snapshots().items():
-            due = self.param.snapshot and iteration % self.param.snapshot == 0
-            ahead = self.iteration < iteration <= self.param.max_iter
-            if ahead and (due or iteration == self.param.max_iter) and self.folder.is_input(path):
-                self.folder.claim(path)  # which refuses now rather than after training
+        check_snapshots(self.param, self.net, self.folder)
         self.folder.begin(self.iteration)
         for name, text in resolved_prototxts(self.spec, self.context.seed).items():
             if not self.folder.is_input(self.folder.path / name):
@@ -207,9 +196,8 @@ class Solver:
         self._losses.append(losses[0] if len(losses) == 1 else torch.stack(losses).mean())
         self.context.team.average([self._losses[-1]])
         # Reading the loss would stall a GPU, so there it is checked only when it is displayed.
-        if (loss.is_cpu or self._is_due(self.param.display)) and not math.isfinite(
-            self._losses[-1]
-        ):
+        is_checked = loss.is_cpu or self._is_due(self.param.display)
+        if is_checked and not math.isfinite(self._losses[-1]):
             explain_loss(self.net, self.param.iter_size)
         return values
 
