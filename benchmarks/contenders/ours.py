@@ -30,6 +30,7 @@ def main(case: str, *arguments: str) -> None:
         ]
         schedule = ["max_iter=600", "cem_param.start_iter=300", "cem_param.max_rows=0"]
         spec = read_solver("prototxt/digits/solver.prototxt", names + schedule)
+        spec.param.snapshot_after_train = False  # the other contender saves nothing either
         serve(lambda: Solver(spec, Path("out"), (), Context(device=device), False).solve(), 1, wait)
         return
     solver = Solver(read_solver("solver.prototxt"), Path("out"), context=Context(device=device))

@@ -6,6 +6,7 @@ domains, stack its rows under the source's and label them -1. `predict` takes ta
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -15,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from threadpoolctl import threadpool_limits
 
 from wmmd_caffe_compat.errors import require
 
@@ -88,9 +90,10 @@ class Adapter(ClassifierMixin, BaseEstimator):
             else bool(self.normalize_rows)
         )
         self.target_standardizer_ = Standardizer.of(target, by_sum)
-        self._adapt(
-            Standardizer.of(source, by_sum)(source), classes, self.target_standardizer_(target)
-        )
+        source, target = Standardizer.of(source, by_sum)(source), self.target_standardizer_(target)
+        # NumPy, SciPy and torch each have their own threads, which starve one another in turn.
+        with threadpool_limits(1, user_api="blas"):
+            self._adapt(source, classes, target)
         return self
 
     def _target_rows(self, X: ArrayLike) -> np.ndarray:
@@ -203,7 +206,7 @@ class LandmarkClassifier(Adapter):
         )
 
     def _adapt(self, source: np.ndarray, classes: np.ndarray, target: np.ndarray) -> None:
-        dimensions = np.atleast_1d(self.dimensions).tolist()
+        dimensions = list(dict.fromkeys(np.atleast_1d(self.dimensions).tolist()))
         require(min(dimensions, default=0) > 0, "dimensions must be positive")
         require(
             self.max_rows >= max(len(self.classes_), 2),
@@ -213,22 +216,27 @@ class LandmarkClassifier(Adapter):
         source, classes = source[kept], classes[kept]
         target = target[self._subsample(np.zeros(len(target), int), "target")]
         axes = [principal_axes(rows, max(dimensions)) for rows in (source, target)]
-        chosen, factors = {}, []
-        for dimension in dimensions:
-            whole = geodesic_flow_factor(*(x[:, :dimension] for x in axes))
+        wholes = [geodesic_flow_factor(*(x[:, :size] for x in axes)) for size in dimensions]
+
+        def tasks(
+            size: int, whole: np.ndarray
+        ) -> dict[tuple[int, int], tuple[np.ndarray, np.ndarray]]:
+            """Each scale's landmarks, and the GFK of the task in which they have changed sides."""
+            found = {}
             for scale, rows in select_landmarks(source @ whole, target @ whole, classes).items():
-                # The auxiliary task: the landmarks change sides.
-                rest, joined = (
-                    np.delete(source, rows, axis=0),
-                    np.concatenate([target, source[rows]]),
-                )
-                chosen[dimension, scale] = rows
-                factors.append(flow_factor_of(rest, joined, dimension))
+                sides = np.delete(source, rows, axis=0), np.concatenate([target, source[rows]])
+                found[size, scale] = rows, flow_factor_of(*sides, size)
+            return found
+
+        with ThreadPoolExecutor(2) as pool:
+            parts = list(pool.map(tasks, dimensions, wholes))
+        chosen = {key: rows for part in parts for key, (rows, _) in part.items()}
+        factors = [factor for part in parts for _, factor in part.values()]
         self.landmarks_ = {key: kept[rows] for key, rows in chosen.items()}
         training = np.unique(np.concatenate(list(chosen.values()) or [np.arange(len(source))]))
         if not chosen:
             log.warning("No scale selects landmarks, so all source rows train, on the plain GFK")
-        machine = self._train(source, classes, training, factors or [whole])
+        machine = self._train(source, classes, training, factors or wholes)
         self.kernel_weights_ = machine.kernel_weights[: len(chosen)]
         self.machine_ = machine
 
