@@ -179,7 +179,6 @@ def test_the_quick_start_model_predicts_the_same_in_onnx_and_stock_caffe(wmmd, c
     assert (in_caffe.argmax(1) == target.y).mean() == metrics("run", "summary")[0]["accuracy"]
 
 
-@pytest.mark.xfail(reason="running the exported program in a fresh process fails; cause unknown")
 def test_a_program_loads_without_this_package(wmmd, convert):
     wmmd("train", "--solver", wdan_task())
     model = ["--model", "net.prototxt", "--weights", "run/m_iter_60.caffemodel"]

@@ -69,8 +69,8 @@ def deployment(
     with located(source):
         graph = Graph(selected.param)
         trains = any(_only_measures(node) or _reads_data(node) for node in graph.nodes)
-        losses = [] if blobs or not trains else class_losses(graph)[:1]
-        wanted = [graph.value(name) for name in blobs] or [x.bottoms[0] for x in losses]
+        losses = {} if blobs or not trains else _main_loss(source, graph, stages)
+        wanted = [graph.value(name) for name in blobs] or list(losses)
         wanted = wanted or (_predictions(graph) if trains else list(graph.outputs.values()))
         found: list[Node] = []
         given = dict(shapes or {})
@@ -83,7 +83,7 @@ def deployment(
         param, outputs = extract(graph, wanted, shape_of)
         require(not given, f"it has no input named {listing(given)}")
     param.name = source.param.name
-    for loss in losses:
+    for loss in losses.values():
         name = "prob" if "prob" not in graph.latest else "softmax_prob"
         softmax = param.layer.add(name=name, type="Softmax", bottom=outputs, top=[name])
         if loss.param.softmax_param.HasField("axis"):
@@ -119,6 +119,19 @@ def _predicting_phase(source: NetSource, stages: tuple[str, ...]) -> NetSource:
         except InputError as error:
             faults.append(error)
     raise faults[0]
+
+
+def _main_loss(source: NetSource, graph: Graph, stages: tuple[str, ...]) -> dict[int, Node]:
+    """The main softmax loss by its scores' value in `graph`, even if it only runs in training."""
+    for loss in class_losses(graph):
+        return {loss.bottoms[0]: loss}
+    with suppress(InputError):  # the file may have no usable TRAIN phase
+        training = source.in_phase(pb.TRAIN, stages=stages).param
+        hide_target_labels(training)
+        for loss in class_losses(trained := Graph(training)):
+            _, (scores,) = extract(trained, loss.bottoms[:1], lambda _: ())
+            return {graph.value(scores): loss}
+    return {}
 
 
 def _only_measures(node: Node) -> bool:
