@@ -39,6 +39,7 @@ def adapt(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.net.devices import solver_device
     from wmmd_caffe_compat.net.loading import read_net
+    from wmmd_caffe_compat.net.precision import use_precision
     from wmmd_caffe_compat.solver.folder import RunFolder
     from wmmd_caffe_compat.solver.solver import Solver
     from wmmd_caffe_compat.solver.spec import read_solver
@@ -60,6 +61,7 @@ def adapt(arguments: argparse.Namespace) -> None:
     )
     kept = cache_folder() / "features" if net not in ("lenet", "mlp") else None
     context = Context(device=device or solver_device(spec.param), feature_folder=kept)
+    use_precision(context, arguments.precision)
     solver = Solver(spec, folder, spec.weights(locate), context)
     if not supervise(solver):
         return

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .nets import add_gpu_flag, add_net_flags, model_context
+from .nets import add_gpu_flag, add_net_flags, chosen_device, new_context
 from .running import Parser
 from .train import add_set_flag, supervise
 
@@ -25,8 +25,8 @@ def new_runner(arguments: argparse.Namespace, offline: bool = False) -> "Runner"
     from wmmd_caffe_compat.experiments.runs import Runner
     from wmmd_caffe_compat.weights.catalog import locate
 
-    context = model_context(arguments)
-    device = context.device if arguments.gpu else None
+    context, device = new_context(arguments), chosen_device(arguments)
+    context.precision = arguments.precision
     return Runner(
         arguments.out / "runs", partial(locate, offline=offline), supervise, context, device
     )

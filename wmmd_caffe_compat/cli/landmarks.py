@@ -61,6 +61,7 @@ def _features(
 
     if not arguments.model:
         idle = [name for name in _NET_FLAGS.split() if getattr(arguments, name)]
+        idle += ["precision"] * (arguments.precision != "float32")
         require(not idle, f"--{''.join(idle[:1]).replace('_', '-')} needs --model")
         require(
             not any(domain.images for domain in domains),

@@ -21,6 +21,17 @@ def add_model_flags(parser: Parser, required: bool = True) -> None:
 
 def add_gpu_flag(parser: Parser, default: str = "the CPU") -> None:
     parser.flag("gpu", metavar="N", help=f"the GPU to use (default: {default})")
+    add_precision_flag(parser)
+
+
+def add_precision_flag(parser: Parser) -> None:
+    parser.flag(
+        "precision",
+        type=str.lower,
+        choices=("float32", "tf32", "bfloat16"),
+        default="float32",
+        help="of convolutions and matrix products (default: float32, as in Caffe)",
+    )
 
 
 def add_net_flags(parser: Parser) -> None:
@@ -60,8 +71,11 @@ def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
 
 
 def model_context(arguments: argparse.Namespace) -> "Context":
+    from wmmd_caffe_compat.net.precision import use_precision
+
     context = new_context(arguments)
     context.device = chosen_device(arguments) or context.device
+    use_precision(context, arguments.precision)
     return context
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import require
 
-from .nets import add_net_flags, find_weights, new_context
+from .nets import add_net_flags, add_precision_flag, find_weights, new_context
 from .progress import progress_bar
 from .running import Parser
 from .signals import EFFECTS, signal_requests
@@ -37,6 +37,7 @@ def configure(parser: Parser) -> None:
     parser.flag("weights", metavar="W[,W]", help="weights to start from, matched by layer name")
     parser.flag("snapshot", metavar="STATE", help="a .solverstate to resume, or 'latest'")
     parser.flag("gpu", metavar="0,1|all", help="the GPUs to use (default: the solver's mode)")
+    add_precision_flag(parser)
     parser.flag("out", type=Path, metavar="DIR", help="where to write (default: snapshot_prefix)")
     add_set_flag(parser)
     parser.flag("level", type=int, help="the train net's level")
@@ -57,6 +58,7 @@ def train(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.experiments.report import conclude
     from wmmd_caffe_compat.formats.caffe_pb2 import NetState
     from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
+    from wmmd_caffe_compat.net.precision import use_precision
     from wmmd_caffe_compat.solver import launch
     from wmmd_caffe_compat.solver.spec import read_solver
 
@@ -73,6 +75,7 @@ def train(arguments: argparse.Namespace) -> None:
     context.device = use_gpu(launch.local_gpu(gpus)) if gpus else solver_device(spec.param)
     if not gpus and context.device.type == "cuda" and launch.team_size() > 1:
         context.device = use_gpu(launch.local_gpu(gpus))
+    use_precision(context, arguments.precision)
     effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
     with launch.joined_team(context):
         solver = _start(arguments, spec, context)

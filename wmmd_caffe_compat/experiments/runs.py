@@ -19,6 +19,7 @@ from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.scoring import Accuracy
 from wmmd_caffe_compat.layers.streams import Stream
 from wmmd_caffe_compat.net.devices import solver_device
+from wmmd_caffe_compat.net.precision import use_precision
 from wmmd_caffe_compat.solver.resolved import named_files, resolved_prototxts
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import SolverSpec, read_solver
@@ -95,7 +96,8 @@ class Runner:
     def _prepare(self, recipe: Recipe) -> tuple[SolverSpec, list[Path], Path]:
         spec = read_solver(recipe.solver, recipe.settings, dialect=recipe.dialect)
         weights = [self.locate(name, None) for name in recipe.weights] or spec.weights(self.locate)
-        texts = json.dumps(resolved_prototxts(spec, spec.param.random_seed)).encode()
+        prototxts = resolved_prototxts(spec, spec.param.random_seed)
+        texts = json.dumps([prototxts, self.template.precision]).encode()
         digest = hashlib.sha256(
             _code_digest() + texts + file_stamps([*weights, *named_files(spec)])
         )
@@ -110,6 +112,7 @@ class Runner:
             features={},
             moving_blobs=set(),
         )
+        use_precision(context, context.precision)
         solver = Solver(spec, folder, weights, context)
         if state := solver.folder.latest_state():
             solver.restore(state)

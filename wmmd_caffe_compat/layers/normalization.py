@@ -1,5 +1,7 @@
 """Layers that rescale by statistics of their input."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -49,9 +51,43 @@ class LRN(Layer):
         if settings.norm_region == LRNParameter.WITHIN_CHANNEL:
             mean = functional.avg_pool2d(functional.pad(x * x, [reach] * 4), size, stride=1)
             return x * (1 + settings.alpha * mean) ** -settings.beta
-        squares = functional.pad(x * x, (0, 0, 0, 0, reach, reach))
-        total = sum(squares.narrow(1, start, x.shape[1]) for start in range(size))
-        return x * (settings.k + settings.alpha / size * total) ** -settings.beta
+        return _AcrossChannels.apply(x, reach, settings.k, settings.alpha / size, settings.beta)
+
+
+def _add_nearby_products(total: Tensor, x: Tensor, y: Tensor, reach: int, factor: float) -> Tensor:
+    """Add factor * x * y from the `reach` channels on each side."""
+    for shift in range(1, min(reach + 1, x.shape[1])):
+        total[:, shift:].addcmul_(x[:, :-shift], y[:, :-shift], value=factor)
+        total[:, :-shift].addcmul_(x[:, shift:], y[:, shift:], value=factor)
+    return total
+
+
+class _AcrossChannels(torch.autograd.Function):
+    """Works in place and has Caffe's closed gradient, which halves the passes over memory."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
+        scale = torch.addcmul(x.new_full((), k), x, x, value=alpha)
+        scale = _add_nearby_products(scale, x, x, reach, alpha)
+        if beta == 0.75:  # nearly every net's, and square roots are much faster than powers
+            root = scale.rsqrt()
+            factor = root.sqrt().mul_(root)
+        else:
+            factor = scale**-beta
+        if not ctx.needs_input_grad[0]:
+            return factor.mul_(x)
+        ctx.save_for_backward(x, scale, factor)
+        ctx.reach, ctx.slope = reach, -2 * alpha * beta
+        return x * factor
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, scale, factor = ctx.saved_tensors
+        direct = factor * gradient
+        ratios = direct / scale
+        nearby = _add_nearby_products(ratios * x, ratios, x, ctx.reach, 1)
+        return direct.addcmul_(x, nearby, value=ctx.slope), None, None, None, None
 
 
 @register("BatchNorm")

@@ -22,7 +22,7 @@ from wmmd_caffe_compat.layers.shaping import Concat
 from .graph import Node
 from .module import NetModule
 from .parameters import to_numpy
-from .plan import Plan, Setting, Values
+from .plan import Values
 
 log = logging.getLogger(__name__)
 
@@ -129,10 +129,9 @@ class FrozenTrunk:
 
     def _signature(self) -> bytes:
         """The same for the same computation, whatever a net calls its blobs."""
-        numbers, parts = (
-            {self._entry: 0},
-            [f"{CACHE_VERSION} {self._net.context.device.type}".encode()],
-        )
+        context, numbers = self._net.context, {self._entry: 0}
+        arithmetic = f"{context.device.type} {context.precision}".removesuffix(" float32")
+        parts = [f"{CACHE_VERSION} {arithmetic}".encode()]
         for node in self._nodes:
             if node.kind.only_trains:
                 numbers[node.tops[0]] = numbers[node.bottoms[0]]
@@ -156,8 +155,7 @@ class FrozenTrunk:
         log.info("Running the frozen layers once over the %d rows of %s", rows, layer.dataset.name)
         own = {self._net.layers[node.index] for node in self._nodes}
         steps = [step for step in self._net.steps({}) if step.layer in own]
-        setting = Setting(frozenset(self._exits), self._net.shapes, self._net.context.device)
-        plan = Plan(self._net.rewritten(steps, setting), self._exits)
+        plan = self._net.plan(steps, self._exits, self._net.context.device)
         table = np.empty((rows, sum(self._widths)), np.float32)
         for number, batch in enumerate(layer.plain_batches(np.arange(rows), BLOCK_ROWS)):
             values = plan.run({self._entry: batch})

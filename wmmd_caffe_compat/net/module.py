@@ -163,14 +163,14 @@ class NetModule(nn.Module):
         device = tensors[0].device if tensors else self.context.device
         flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
         if (key := (tuple(feed), kept, device, flags)) not in self._plans:
-            steps = self.rewritten(self.steps(feed), Setting(kept, self.shapes, device))
-            self._plans[key] = Plan(steps, kept)
+            self._plans[key] = self.plan(self.steps(feed), kept, device)
         return self._plans[key].run(dict(feed))
 
-    def rewritten(self, steps: list[Step], setting: Setting) -> list[Step]:
+    def plan(self, steps: list[Step], keep: Collection[int], device: torch.device) -> Plan:
+        setting = Setting(frozenset(keep), self.shapes, device, self.context.precision)
         for rewrite in self.passes:
             steps = rewrite(steps, setting)
-        return steps
+        return Plan(steps, keep)
 
     def steps(self, feed: Values) -> list[Step]:
         """One step for each layer, except those that only lead to given values."""

@@ -24,6 +24,7 @@ class Step:
     rowwise: bool
     differentiated: bool
     plain: bool = True  # `call` is the layer's own forward, which passes may replace
+    least_rows: int = 0  # on fewer it is slow
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Setting:
     keep: frozenset[int]  # the values that the caller reads
     shapes: Sequence[Shape]
     device: torch.device
+    precision: str
+
+    @property
+    def is_plain_cpu(self) -> bool:
+        return self.device.type == "cpu" and self.precision == "float32"
 
     def uses(self, steps: Sequence[Step]) -> Counter[int]:
         return Counter([*self.keep, *(value for step in steps for value in step.bottoms)])
@@ -62,3 +68,30 @@ class Plan:
             for value in done:
                 del values[value]
         return values
+
+
+class Stretch:
+    """Consecutive steps as one function. `uses` counts each value's readers in the whole plan."""
+
+    def __init__(self, steps: Sequence[Step], uses: Counter[int]) -> None:
+        read = [value for step in steps for value in step.bottoms]
+        made = [value for step in steps for value in step.tops]
+        self._inputs = tuple(dict.fromkeys(value for value in read if value not in made))
+        self._outputs = tuple(value for value in made if uses[value] > read.count(value))
+        self._steps, self._plan = steps, Plan(steps, self._outputs)
+
+    def __call__(self, *bottoms: Tensor) -> list[Tensor]:
+        values = self._plan.run(dict(zip(self._inputs, bottoms, strict=True)))
+        return [values[value] for value in self._outputs]
+
+    def as_step(self, call: Call) -> Step:
+        """`call` does what this stretch does."""
+        return Step(
+            call,
+            self._inputs,
+            self._outputs,
+            self._steps[0].layer,
+            rowwise=all(step.rowwise for step in self._steps),
+            differentiated=any(step.differentiated for step in self._steps),
+            plain=False,
+        )

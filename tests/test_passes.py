@@ -1,0 +1,119 @@
+"""The speed passes against the plain layers."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.net import fourier, pieces
+
+
+@pytest.fixture
+def spectra(monkeypatch):
+    """Takes every convolution that can go through spectra that way, and lists their rows."""
+    rows, convolve = [], fourier.Spectral.__call__
+
+    def counted(form, x, *blobs):
+        rows.append(len(x))
+        return convolve(form, x, *blobs)
+
+    monkeypatch.setattr(fourier, "pays", lambda *_: True)
+    monkeypatch.setattr(fourier.Spectral, "__call__", counted)
+    return rows
+
+
+def conv(bottom, top, outputs, more="", bias="type: 'gaussian'"):
+    fillers = f"weight_filler {{ type: 'xavier' }} bias_filler {{ {bias} }}"
+    body = f"convolution_param {{ num_output: {outputs} kernel_size: 3 {fillers} {more} }}"
+    return layer("Convolution", bottom, top, body)
+
+
+def results(net, x):
+    net.zero_grad()
+    (y,) = net(x).values()
+    if y.requires_grad:
+        y.backward(torch.randn(y.shape, generator=torch.Generator().manual_seed(1)))
+    return [y.detach(), *(p.grad for p in net.parameters() if p.grad is not None)]
+
+
+def error_of_passes(text, x, trains=True):
+    fast, plain = (build(text, pb.TRAIN).requires_grad_(trains) for _ in range(2))
+    plain.passes = ()
+    return max(map(relative_error, results(fast, x), results(plain, x)))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_spectra_give_the_direct_convolution_and_its_gradients(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    monkeypatch.setattr(fourier, "BLOCK_VALUES", int(rng.choice([1, 2000, 1 << 20])))
+    rows, groups, ins, outs = rng.integers(1, 4, 4).tolist()
+    kernel, pad = rng.integers(1, 8, 2), rng.integers(0, 5, 2)
+    size = np.maximum(rng.integers(1, 30, 2), kernel - 2 * pad)
+    geometry = [tuple(x.tolist()) for x in (size, kernel, pad)]
+    shapes = (rows, groups * ins, *size), (groups * outs, ins, *kernel), (groups * outs,)
+    exact = [torch.tensor(rng.normal(size=shape), requires_grad=True) for shape in shapes]
+    ours = fourier.Spectral(groups * ins, groups * outs, groups, *geometry)(
+        *(x.float() for x in exact)
+    )
+    direct = functional.conv2d(*exact, padding=geometry[2], groups=groups)
+    upstream = torch.tensor(rng.normal(size=direct.shape))
+    found, expected = (
+        [y.detach(), *torch.autograd.grad(y, exact, upstream.to(y))] for y in (ours, direct)
+    )
+    assert max(map(relative_error, found, expected)) < 1e-5
+
+
+BRANCHING = (
+    inputs(x=[150, 4, 12, 12])
+    + conv("x", "a", 6, "stride: 2 pad: 1")
+    + layer("ReLU", "a", "a", name="relu")
+    + layer("LRN", "a", "n", "lrn_param { alpha: 1 }")
+    + conv("n", "b", 6, "pad: 1 group: 2")
+    + layer("ReLU", "b", "b", name="relu_b")
+    + layer("Eltwise", "a b", "sum")
+    + conv("sum", "c", 5, "pad: 1")
+    + layer("Concat", "c n", "all")
+    + layer("Pooling", "all", "pool", "pooling_param { kernel_size: 2 stride: 2 }")
+    + dense("pool", "y", 700)
+)
+
+
+@pytest.mark.parametrize("trains", [True, False])
+def test_the_passes_change_only_rounding(trains, spectra, monkeypatch):
+    monkeypatch.setitem(pieces.PIECE_VALUES, "cpu", 3000)
+    torch.manual_seed(0)
+    assert error_of_passes(BRANCHING, torch.randn(150, 4, 12, 12), trains) < 1e-5
+    assert spectra == ([150] * 2 if trains else [50] * 6)
+
+
+def test_blank_areas_pass_no_gradient_through_relu(spectra):
+    text = inputs(x=[4, 2, 9, 9]) + conv("x", "a", 3, bias="") + layer("ReLU", "a", "y")
+    torch.manual_seed(0)
+    x = torch.randn(4, 2, 9, 9)
+    assert error_of_passes(text, x) < 1e-5
+    x[:, :, 3:] = 0
+    assert error_of_passes(text, x) < 1e-5
+    assert spectra == [4]
+
+
+def test_bfloat16_is_close_and_gives_float32():
+    torch.manual_seed(0)
+    x, exact, rounded = torch.randn(8, 4, 12, 12), build(BRANCHING), build(BRANCHING)
+    rounded.context.precision = "bfloat16"
+    found, expected = results(rounded, x), results(exact, x)
+    assert {tensor.dtype for tensor in found} == {torch.float32}
+    assert 1e-4 < relative_error(found[0], expected[0]) < 2e-2
+    for ours, theirs in zip(found, expected, strict=True):
+        assert functional.cosine_similarity(ours.flatten(), theirs.flatten(), 0) > 0.98
+
+
+def test_precision_is_an_explicit_choice(wmmd):
+    train = ["train", "--solver", wdan_task()]
+    wmmd(*train, "--out", "exact")
+    wmmd(*train, "--out", "rounded", "--precision", "bfloat16")
+    exact, rounded = (weights(f"{out}/m_iter_60.caffemodel") for out in ("exact", "rounded"))
+    assert 0 < relative_error(rounded["hidden", 0], exact["hidden", 0]) < 0.05
+    assert metrics("rounded", "summary")[0]["accuracy"] > 0.95
+    assert "only on GPUs" in wmmd(*train, "--precision", "tf32", status=2)
