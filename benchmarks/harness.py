@@ -10,6 +10,7 @@ from statistics import median
 import psutil
 
 CONTENDERS = Path(__file__).parent / "contenders"
+NEEDS = {"real_caffe.py": "CAFFE_PREFIX", "opencv.py": "OPENCV4_PYTHON"}
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Contender:
 
     def start(self, folder: Path) -> None:
         python, environment = sys.executable, dict(os.environ)
+        if self.script == "opencv.py":
+            python = os.environ[NEEDS[self.script]]
         if self.script == "real_caffe.py":
             python = f"{os.environ['CAFFE_PREFIX']}/bin/python"
             environment |= {"GLOG_minloglevel": "2", "PYTHONPATH": ""}
@@ -58,11 +61,12 @@ class Contender:
 
 def compare(title: str, contenders: list[Contender], rounds: int, folder: Path) -> None:
     """The first contender is ours. A ratio above 1 means that we are faster."""
-    if not os.environ.get("CAFFE_PREFIX"):
-        contenders = [x for x in contenders if x.script != "real_caffe.py"]
+    contenders = [x for x in contenders if x.script not in NEEDS or os.getenv(NEEDS[x.script])]
     for contender in contenders:
         contender.start(folder)
-        contender.round()  # to warm up
+        for _ in range(2):  # to warm up, until the heap has its final size
+            if contender.round() > 3:
+                break
     for _ in range(rounds):
         for contender in contenders:
             contender.seconds.append(contender.round())

@@ -6,7 +6,7 @@ from serving import serve
 
 caffe.set_mode_cpu()
 if sys.argv[1] == "load":
-    serve(lambda: caffe.Net("net.prototxt", caffe.TEST, weights="vgg16.caffemodel"))
+    serve(lambda: caffe.Net("net.prototxt", caffe.TEST, weights="net.caffemodel"))
 else:
     solver = caffe.get_solver("solver.prototxt")
     data, label = (solver.net.blobs[name].data for name in ("data", "label"))

@@ -107,6 +107,10 @@ class Predictor:
         form = self.form if rows.ndim == 4 else replace(self.form, height=0, width=0)
         return ArrayDataset(samples.name, as_items(rows, form), None)
 
+    @torch.no_grad()
+    def forward(self, batch: Tensor) -> Tensor:
+        return self.net.run({self._input: batch}, [self._output])[self._output]
+
     def batches(self, samples: Samples, size: int) -> Iterator[Tensor]:
         dataset, device = self.dataset(samples), self.net.context.device
         for batch in self.transformer.plain_batches(dataset, np.arange(len(dataset)), size, device):
@@ -115,9 +119,7 @@ class Predictor:
                     f"{samples.name}: its rows are {tuple(batch.shape[1:])}, "
                     f"and the net takes {self.shape[1:]}"
                 )
-            with torch.no_grad():
-                fed = {self._input: batch.reshape(-1, *self.shape[1:])}
-                result = self.net.run(fed, [self._output])[self._output]
+            result = self.forward(batch.reshape(-1, *self.shape[1:]))
             require(
                 result.shape[:1] == batch.shape[:1], "the blob does not have one row for each input"
             )
