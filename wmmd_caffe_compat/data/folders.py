@@ -32,12 +32,10 @@ def images_under(folder: Path) -> list[Path]:
             for name in sorted(folders)
             if not _is_stray(name) and not _loops(Path(parent, name), visited)
         ]
-        found += [
-            Path(parent, name)
-            for name in sorted(names)
-            if not _is_stray(name) and Path(name).suffix.lower() in IMAGE_SUFFIXES
-        ]
-    return found
+        found += [Path(parent, name) for name in sorted(names) if not _is_stray(name)]
+    unreadable = [path for path in found if path.suffix.lower() in (".heic", ".heif")]
+    require(not unreadable, f"{listing(unreadable, 3)}: HEIF cannot be read; export them as JPEG")
+    return [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def _loops(folder: Path, visited: set[str]) -> bool:

@@ -40,6 +40,13 @@ class ImageFormat:
             image = None
         if image is None:
             raise InputError(f"{name}: not an image, or a damaged one; replace or remove it")
+        # As in Caffe, transparency is dropped. A drawing on a clear ground may have nothing else.
+        if (image[::8, ::8] == image[0, 0]).all() and (image == image[0, 0]).all():
+            whole = cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED)
+            require(
+                whole is None or (whole == whole[0, 0]).all() or np.atleast_3d(whole).shape[2] < 4,
+                f"{name}: shows nothing without its transparency; save it on a plain background",
+            )
         return self.convert(np.atleast_3d(image))
 
     def convert(self, image: np.ndarray) -> np.ndarray:

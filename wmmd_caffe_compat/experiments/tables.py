@@ -1,8 +1,8 @@
 """The YAML files in prototxt/tables: published figures, and how to measure ours."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from wmmd_caffe_compat.errors import InputError, require, suggestion
 from wmmd_caffe_compat.formats.files import find, read_text
@@ -94,7 +94,18 @@ def read_table(name: str) -> Table:
     return table
 
 
+def _has_type(value: object, kind: Any) -> bool:
+    if get_origin(kind) is list:
+        return isinstance(value, list) and all(_has_type(x, *get_args(kind)) for x in value)
+    return isinstance(value, int | float if kind is float else kind)
+
+
 def _check(table: Table) -> None:
+    parts: list[Any] = [table, *table.tasks, *table.rows, *table.checks]
+    for part in parts:
+        for key in fields(part):
+            value = getattr(part, key.name)
+            require(_has_type(value, key.type), f"'{key.name}' cannot be {repr(value)[:60]}")
     rows, tasks = {"", *(x.name for x in table.rows)}, {"", *(x.name for x in table.tasks)}
     require(table.tasks and table.seeds > 0, "it needs tasks, and at least one seed")
     require(table.figure in ("", "curves", "priors", "tsne"), f"unknown figure '{table.figure}'")
