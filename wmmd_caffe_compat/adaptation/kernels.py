@@ -14,7 +14,8 @@ def squared_distances(rows: Tensor, others: Tensor | None = None) -> Tensor:
     x = rows - centre
     if others is None:
         products = x @ x.T
-        norms = other_norms = products.diagonal()
+        # Not `diagonal`, whose gradient torch.compile gets wrong here (torch 2.13).
+        norms = other_norms = products.flatten()[:: len(rows) + 1]
     else:
         y = others - centre
         products, norms, other_norms = x @ y.T, x.square().sum(1), y.square().sum(1)

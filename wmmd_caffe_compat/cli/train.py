@@ -38,6 +38,7 @@ def configure(parser: Parser) -> None:
     parser.flag("snapshot", metavar="STATE", help="a .solverstate to resume, or 'latest'")
     parser.flag("gpu", metavar="0,1|all", help="the GPUs to use (default: the solver's mode)")
     add_precision_flag(parser)
+    parser.flag("compile", action="store_true", help="use torch.compile; slow to start")
     parser.flag("out", type=Path, metavar="DIR", help="where to write (default: snapshot_prefix)")
     add_set_flag(parser)
     parser.flag("level", type=int, help="the train net's level")
@@ -68,6 +69,7 @@ def train(arguments: argparse.Namespace) -> None:
     )
     gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
     context = new_context(arguments)
+    context.compiles = arguments.compile
     state = NetState(level=arguments.level, stage=arguments.stage and arguments.stage.split(","))
     spec = read_solver(arguments.solver, arguments.set, state, arguments.dialect)
     if len(gpus) > 1 and launch.team_size() == 1:

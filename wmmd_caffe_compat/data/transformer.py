@@ -15,6 +15,7 @@ from wmmd_caffe_compat.formats.files import find
 from .arrays import decoding
 from .dataset import Dataset, Items
 from .order import Prefetcher
+from .transfer import staged
 
 
 def forced_color(param: pb.TransformationParameter) -> bool | None:
@@ -104,9 +105,8 @@ class Transformer:
             batch[index] = _mirrored(item) if mirror and flip < 0.5 else item
         return batch
 
-    def finish(self, batch: np.ndarray, device: torch.device) -> Tensor:
-        tensor = torch.from_numpy(batch).to(device, non_blocking=True)
-        tensor = tensor.to(torch.float32, copy=True)
+    def finish(self, batch: Tensor, device: torch.device) -> Tensor:
+        tensor = batch.to(device, non_blocking=True).to(torch.float32, copy=True)
         if tensor.dim() == 4:
             tensor = tensor.permute(0, 3, 1, 2)
         if self.param.mean_value:
@@ -119,9 +119,10 @@ class Transformer:
     ) -> Iterator[Tensor]:
         """The given rows, centre-cropped and unmirrored."""
 
-        def load(number: int) -> np.ndarray:
+        def load(number: int) -> Tensor:
             part = rows[number * size : (number + 1) * size]
-            return self.gather(dataset.read(part)[0], lambda index: dataset.place(part[index]))
+            batch = self.gather(dataset.read(part)[0], lambda index: dataset.place(part[index]))
+            return staged(batch, device)
 
         count = -(-len(rows) // size)
         ahead = Prefetcher(load, 0 if dataset.in_memory else 2, end=count)

@@ -62,6 +62,7 @@ class Layer(nn.Module):
         super().__init__()
         self.param, self.context, self.origin = param, context, origin
         self.training = param.phase == pb.TRAIN
+        self.top_count = len(param.top)  # torch.compile cannot read repeated fields
         self.blob_specs: list[BlobSpec] = []
 
     def setup(self, *bottoms: Shape) -> None:

@@ -25,6 +25,7 @@ class Context:
     seed: int = field(default_factory=fresh_seed)
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     precision: str = "float32"  # or tf32 or bfloat16
+    compiles: bool = False
     iteration: int = 0
     allow_python: bool = False  # a Python layer runs code that the prototxt names
     feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next

@@ -15,6 +15,7 @@ from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.lists import ImageList, ImageListDataset, read_image_list
 from wmmd_caffe_compat.data.named import load_arrays
 from wmmd_caffe_compat.data.order import RowOrder
+from wmmd_caffe_compat.data.transfer import staged
 from wmmd_caffe_compat.data.transformer import Transformer, forced_color
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
@@ -28,7 +29,7 @@ from .streams import PREFETCH_DEPTH, Stream
 log = logging.getLogger(__name__)
 
 
-Batch = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # items, labels, rows
+Batch = tuple[Tensor, np.ndarray | None, np.ndarray]  # items, labels, rows
 
 
 class DatasetLayer(Stream[Batch]):
@@ -86,7 +87,7 @@ class DatasetLayer(Stream[Batch]):
         batch = self.transformer.gather(
             items, lambda index: self.dataset.place(rows[index]), draws, random_crop=self.training
         )
-        return batch, labels, rows
+        return staged(batch, self.context.device), labels, rows
 
     def deliver(self, batch: Batch) -> tuple[Tensor, ...]:
         items, labels, rows = batch

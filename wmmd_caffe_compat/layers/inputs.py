@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.data.transfer import sent
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats.caffe_pb2 import FillerParameter
 
@@ -28,8 +29,7 @@ class Source(Layer):
         return self.shapes
 
     def on_device(self, values: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(values.astype(np.float32))
-        return tensor.to(self.context.device, non_blocking=True)
+        return sent(values.astype(np.float32), self.context.device)
 
     def _for_each_top(self, items: Sequence[T], what: str) -> list[T]:
         tops = len(self.param.top)

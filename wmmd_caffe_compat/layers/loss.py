@@ -49,7 +49,7 @@ class Normalized(Loss):
             self.mode = LossParameter.VALID if settings.normalize else LossParameter.BATCH_SIZE
 
     def whole_batch_bottoms(self) -> Sequence[int]:
-        if len(self.param.top) > 1:  # the probabilities must stay one process's own
+        if self.top_count > 1:  # the probabilities must stay one process's own
             return ()
         return () if self.ignored is None and self.mode != LossParameter.NONE else range(2)
 
@@ -72,10 +72,10 @@ class SoftmaxBased(Normalized, Classifying):
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         self.check_labels(*bottoms[:2])
         shapes: list[Shape] = [(), bottoms[0]]
-        return shapes[: max(len(self.param.top), 1)]
+        return shapes[: max(self.top_count, 1)]
 
     def tops_with(self, loss: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
-        return (loss, scores.detach().softmax(self.axis)) if len(self.param.top) > 1 else (loss,)
+        return (loss, scores.detach().softmax(self.axis)) if self.top_count > 1 else (loss,)
 
     def _tops(self, scores: Tensor, terms: Tensor, counted: Tensor) -> tuple[Tensor, ...]:
         batch = math.prod(scores.shape[: self.axis])

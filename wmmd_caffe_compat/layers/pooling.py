@@ -56,10 +56,10 @@ class Windows:
         sides = zip(self.counts, self._sides(), strict=True)
         return [(count - 1) * s + k - n - p for count, (n, k, s, p) in sides]
 
-    def divisors(self) -> Tensor:
+    def divisors(self, device: torch.device | None = None) -> Tensor:
         """Each window's area, with the declared padding but not the overhang beyond it."""
         heights, widths = (
-            (n + 2 * p - s * torch.arange(count)).clamp(max=k)
+            (n + 2 * p - s * torch.arange(count, device=device)).clamp(max=k)
             for count, (n, k, s, p) in zip(self.counts, self._sides(), strict=True)
         )
         return torch.outer(heights, widths)
@@ -91,7 +91,7 @@ class Windows:
         if self.is_native:
             kernel, stride, pad = list(self.kernel), list(self.stride), list(self.pad)
             return functional.avg_pool2d(x, kernel, stride, pad, ceil_mode=self.round_up)
-        return self._sum(x) / self.divisors().to(x)
+        return self._sum(x) / self.divisors(x.device).to(x.dtype)
 
     def expectation(self, x: Tensor) -> Tensor:
         """The mean of `sample`: sum(x²) / sum(x)."""
@@ -160,7 +160,7 @@ class Pooling(PoolingBase):
         else:
             self.kernel = per_axis(settings, "kernel_size", 2, None)
         require(
-            len(self.param.top) == 1 or self.method == PoolingParameter.MAX,
+            self.top_count == 1 or self.method == PoolingParameter.MAX,
             "only MAX pooling has a second top",
         )
 
@@ -171,14 +171,14 @@ class Pooling(PoolingBase):
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         _require_image(bottoms[0])
-        return [self._pooled_shape(bottoms[0], self.windows(bottoms[0][2:]))] * len(self.param.top)
+        return [self._pooled_shape(bottoms[0], self.windows(bottoms[0][2:]))] * self.top_count
 
     def forward(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         if self.is_global and self.method == PoolingParameter.AVE:
             return x.mean((2, 3), keepdim=True)
         windows = self.windows(x.shape[2:])
         pooled = self._pool(x, windows)
-        return pooled if len(self.param.top) == 1 else (pooled, windows.argmax(x))
+        return pooled if self.top_count == 1 else (pooled, windows.argmax(x))
 
 
 @register("SPP")

@@ -43,8 +43,7 @@ class RandomDistortion(Layer):
             *(width * cos, width * (slant * cos - sin), 2 * settings.shift * across),
             *(height * sin, height * (slant * sin + cos), 2 * settings.shift * down),
         ]
-        matrices = torch.stack(entries, dim=1).view(-1, 2, 3).to(images)
-        grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+        grid = _affine_grid(torch.stack(entries, dim=1).to(images), *images.shape[2:])
         images = functional.grid_sample(images, grid, align_corners=False)
         if settings.thickness:
             sign = weight.sign().view(-1, 1, 1, 1)
@@ -54,6 +53,17 @@ class RandomDistortion(Layer):
             mean = _around(images, torch.add) / 9
             images = images.lerp(mean, settings.blur * blur.relu().view(-1, 1, 1, 1))
         return images
+
+
+def _affine_grid(matrices: Tensor, height: int, width: int) -> Tensor:
+    """torch's `affine_grid` as one matrix product, which is five times as fast."""
+    down, across = (
+        torch.linspace(1 / n - 1, 1 - 1 / n, n, device=matrices.device, dtype=matrices.dtype)
+        for n in (height, width)
+    )
+    points = torch.stack(torch.broadcast_tensors(across, down[:, None], across.new_ones(())))
+    grid = matrices.view(-1, 3) @ points.flatten(1)
+    return grid.view(-1, 2, height, width).permute(0, 2, 3, 1)
 
 
 def _around(images: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:

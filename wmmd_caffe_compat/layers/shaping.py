@@ -39,13 +39,13 @@ class Split(Layer):
     tops = Count(1, None)
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
-        return [bottoms[0]] * len(self.param.top)
+        return [bottoms[0]] * self.top_count
 
     def is_rowwise(self, *bottoms: Shape) -> bool:
         return True
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        return (x,) * len(self.param.top)
+        return (x,) * self.top_count
 
 
 @register("Silence")
@@ -87,15 +87,17 @@ class Slice(AlongAxis):
     tops = Count(1, None)
     fields = ("slice_param",)
 
+    def setup(self, *bottoms: Shape) -> None:
+        self.points = list(self.param.slice_param.slice_point)
+
     def sizes(self, length: int) -> list[int]:
-        points, parts = self.param.slice_param.slice_point, len(self.param.top)
-        if points:
-            return [end - start for start, end in pairwise([0, *points, length])]
-        return [length // parts] * parts
+        if self.points:
+            return [end - start for start, end in pairwise([0, *self.points, length])]
+        return [length // self.top_count] * self.top_count
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         self.axis = _stated_axis(self.param.slice_param, "slice_dim", bottoms[0])
-        length, parts = bottoms[0][self.axis], len(self.param.top)
+        length, parts = bottoms[0][self.axis], self.top_count
         sizes = self.sizes(length)
         require(
             len(sizes) == parts and sum(sizes) == length and min(sizes) > 0,

@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 import torch
 
+from wmmd_caffe_compat.data.transfer import sent
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import whole_file
 from wmmd_caffe_compat.layers.datasets import DatasetLayer
@@ -169,7 +170,7 @@ class FrozenTrunk:
     def feed_for(self, rows: Sequence[np.ndarray]) -> Values:
         """The exits' values, for some rows of each layer."""
         block = np.concatenate([table[x] for table, x in zip(self._tables, rows, strict=True)])
-        columns = torch.from_numpy(block).to(self._net.context.device).split(self._widths, dim=1)
+        columns = sent(block, self._net.context.device).split(self._widths, dim=1)
         parts = zip(self._exits, columns, self._shapes, strict=True)
         return {value: x.reshape(len(block), *shape) for value, x, shape in parts}
 

@@ -167,7 +167,8 @@ class NetModule(nn.Module):
         return self._plans[key].run(dict(feed))
 
     def plan(self, steps: list[Step], keep: Collection[int], device: torch.device) -> Plan:
-        setting = Setting(frozenset(keep), self.shapes, device, self.context.precision)
+        context = self.context
+        setting = Setting(frozenset(keep), self.shapes, device, context.precision, context.compiles)
         for rewrite in self.passes:
             steps = rewrite(steps, setting)
         return Plan(steps, keep)

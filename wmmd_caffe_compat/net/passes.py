@@ -16,6 +16,7 @@ from wmmd_caffe_compat.layers.linear import InnerProduct
 from wmmd_caffe_compat.layers.normalization import BatchNorm
 from wmmd_caffe_compat.layers.pooling import Pooling
 
+from .compiling import compile_stretches
 from .fourier import convolve_spectra
 from .pieces import run_in_pieces
 from .plan import Call, Setting, Step, Tops
@@ -131,4 +132,5 @@ PASSES: tuple[Pass, ...] = (
     multiply_in_bfloat16,
     channels_last,
     run_in_pieces,
+    compile_stretches,
 )

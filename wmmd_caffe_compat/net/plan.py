@@ -35,6 +35,7 @@ class Setting:
     shapes: Sequence[Shape]
     device: torch.device
     precision: str
+    compiles: bool
 
     @property
     def is_plain_cpu(self) -> bool:
