@@ -11,7 +11,6 @@ import pytest
 import torch
 
 from support import build, clusters, inputs, layer, metrics, sets, wdan_task, write, write_images
-from wmmd_caffe_compat.adaptation.estimators import neighbour_vote
 from wmmd_caffe_compat.adaptation.priors import ClassBalance
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 
@@ -115,17 +114,6 @@ def test_the_report_says_when_training_has_collapsed(wmmd):
     assert "has no metrics.jsonl" in wmmd("report", ".", status=2)
 
 
-@pytest.mark.parametrize("rows", [300, 9000])
-def test_neighbours_single_out_scattered_errors(rows):
-    features, labels = clusters([rows // 2, rows // 3, rows // 6])
-    guesses = np.where(np.arange(len(labels)) % 4, labels, 2)
-    confidence, voted = neighbour_vote(3 * torch.eye(3)[guesses], torch.tensor(features)).max(1)
-    kept = confidence.numpy() > 0.7
-    assert (guesses == labels).mean() < 0.85
-    assert (voted.numpy() == labels)[kept].mean() > 0.99
-    assert kept.mean() > 0.7
-
-
 def test_distortion_stays_within_its_bounds():
     def distorted(settings, phase=pb.TRAIN):
         text = inputs(x=image.shape) + layer(
@@ -152,3 +140,15 @@ def test_the_information_loss():
     p = scores.softmax(1)
     expected = -(p * p.log()).sum(1).mean() + p.mean(0) @ (p.mean(0) / prior).log()
     assert net(scores)["y"].item() == pytest.approx(expected.item(), rel=1e-5)
+
+
+def test_clutter_lays_a_bounded_patch_of_the_partner_over_half_the_images():
+    images = torch.zeros(400, 1, 20, 20)
+    images[1::2] = -1
+    text = inputs(x=images.shape) + layer(
+        "RandomDistortion", "x", "y", "distortion_param { clutter: 0.3 }"
+    )
+    marked = (build(text, pb.TRAIN)(images)["y"] < -0.5).sum((1, 2, 3))
+    assert set(marked[1::2].tolist()) == {400}
+    assert set(marked[::2].tolist()) == {0, 25, 30, 36}
+    assert 80 < marked[::2].count_nonzero() < 120

@@ -97,15 +97,26 @@ class Reproduction:
         measured = [cell.accuracies for cell in cells if cell]
         return np.mean(measured, axis=0) if len(measured) == len(cells) else None
 
+    def prior_error(self, row: str, task: str = "") -> float:
+        cells = (self.cells[row, x.name] for x in self.table.tasks if task in ("", x.name))
+        return fmean(outcome.prior_error for cell in cells for outcome in cell.outcomes)
+
     def passes(self, check: Check) -> bool | None:
         """None if what it needs was not measured."""
-        ours = self.by_seed(check.row, check.task)
-        other = self.by_seed(check.above, check.task) if check.above else np.array(check.at_least)
-        if ours is None or other is None:
-            return None
-        return bool(
-            ours.mean() > other.mean() + check.by if check.above else ours.mean() >= other.mean()
+        ours, other, best = (
+            self.by_seed(row, check.task) if row else np.array(default)
+            for row, default in (
+                (check.row, 0),
+                (check.above, check.at_least),
+                (check.towards, 100),
+            )
         )
+        if ours is None or other is None or best is None:
+            return None
+        if check.prior_error < 1 and self.prior_error(check.row, check.task) > check.prior_error:
+            return False
+        goal = other.mean() + check.by + check.share * (best.mean() - other.mean())
+        return bool(ours.mean() > goal if check.above else ours.mean() >= goal)
 
     def markdown(self) -> str:
         table, columns = self.table, [x.name for x in self.table.tasks]
@@ -133,9 +144,8 @@ class Reproduction:
             ours = {x: self.by_seed(row.name, x) for x in columns}
             yield [f"**{row.name}, ours**", *map(_spread, ours.values()), _verdict(ours, published)]
         if row.show_prior_error and self.by_seed(row.name) is not None:
-            runs = (self.cells[row.name, task.name].outcomes for task in self.table.tasks)
-            errors = with_mean([fmean(x.prior_error for x in outcomes) for outcomes in runs])
-            yield ["Its proportions' total variation", *(f"{x:.3f}" for x in errors.values()), ""]
+            errors = (f"{self.prior_error(row.name, task):.3f}" for task in columns)
+            yield ["Its proportions' total variation", *errors, ""]
 
 
 def _chosen(items: list[Any], wanted: Collection[str], what: str) -> list[Any]:

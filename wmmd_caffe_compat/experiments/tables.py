@@ -45,10 +45,15 @@ class Check:
     at_least: float = 0
     above: str = ""  # another row
     by: float = 0
+    share: float = 0  # of the way from the row `above` to the row `towards`, or else to 100
+    towards: str = ""
+    prior_error: float = 1  # the largest total variation allowed
 
     def __str__(self) -> str:
         margin = f" by {self.by:g}" if self.by else ""
+        margin += f" by {self.share:.0%} of the way to {self.towards or 100}" * bool(self.share)
         goal = f"is above {self.above}{margin}" if self.above else f"reaches {self.at_least:g}"
+        goal += f" with proportions within {self.prior_error:g}" * (self.prior_error < 1)
         return f"{self.row} {goal} on {self.task or 'the mean'}"
 
 
@@ -116,6 +121,6 @@ def _check(table: Table) -> None:
         )
     for check in table.checks:
         require(
-            {check.row, check.above} <= rows and check.task in tasks,
+            {check.row, check.above, check.towards} <= rows and check.task in tasks,
             f"the check '{check}' names no row or task of it",
         )

@@ -1507,7 +1507,7 @@ class CEMParameter(_message.Message):
     def __init__(self, start_iter: _Optional[int] = ..., interval: _Optional[int] = ..., damping: _Optional[float] = ..., target_prior: _Optional[_Iterable[float]] = ..., scores: _Optional[str] = ..., max_rows: _Optional[int] = ..., estimator: _Optional[_Union[CEMParameter.Estimator, str]] = ..., min_confidence: _Optional[float] = ...) -> None: ...
 
 class DistortionParameter(_message.Message):
-    __slots__ = ("rotation", "zoom", "stretch", "shear", "shift", "thickness", "blur")
+    __slots__ = ("rotation", "zoom", "stretch", "shear", "shift", "thickness", "blur", "clutter")
     ROTATION_FIELD_NUMBER: _ClassVar[int]
     ZOOM_FIELD_NUMBER: _ClassVar[int]
     STRETCH_FIELD_NUMBER: _ClassVar[int]
@@ -1515,6 +1515,7 @@ class DistortionParameter(_message.Message):
     SHIFT_FIELD_NUMBER: _ClassVar[int]
     THICKNESS_FIELD_NUMBER: _ClassVar[int]
     BLUR_FIELD_NUMBER: _ClassVar[int]
+    CLUTTER_FIELD_NUMBER: _ClassVar[int]
     rotation: float
     zoom: float
     stretch: float
@@ -1522,7 +1523,8 @@ class DistortionParameter(_message.Message):
     shift: float
     thickness: float
     blur: float
-    def __init__(self, rotation: _Optional[float] = ..., zoom: _Optional[float] = ..., stretch: _Optional[float] = ..., shear: _Optional[float] = ..., shift: _Optional[float] = ..., thickness: _Optional[float] = ..., blur: _Optional[float] = ...) -> None: ...
+    clutter: float
+    def __init__(self, rotation: _Optional[float] = ..., zoom: _Optional[float] = ..., stretch: _Optional[float] = ..., shear: _Optional[float] = ..., shift: _Optional[float] = ..., thickness: _Optional[float] = ..., blur: _Optional[float] = ..., clutter: _Optional[float] = ...) -> None: ...
 
 class ArrayDataParameter(_message.Message):
     __slots__ = ("source", "batch_size", "shuffle", "new_height", "new_width")

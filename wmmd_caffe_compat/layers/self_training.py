@@ -52,7 +52,20 @@ class RandomDistortion(Layer):
         if settings.blur:
             mean = _around(images, torch.add) / 9
             images = images.lerp(mean, settings.blur * blur.relu().view(-1, 1, 1, 1))
-        return images
+        return _cluttered(images, settings.clutter, generator) if settings.clutter else images
+
+
+def _cluttered(images: Tensor, side: float, generator: torch.Generator) -> Tensor:
+    """Stray marks teach that one unfamiliar stroke, such as a 7's bar, makes no other class."""
+    down, across, chosen = torch.rand(3, len(images), 1, device=images.device, generator=generator)
+    rows, columns = (
+        (torch.linspace(0, 1, size, device=images.device) - (0.2 + 0.6 * centre)).abs() < side / 2
+        for size, centre in zip(images.shape[2:], (down, across), strict=True)
+    )
+    # Rows pair up, so that an even batch of one domain takes no marks from the other.
+    partners = (torch.arange(len(images), device=images.device) ^ 1).clamp_max(len(images) - 1)
+    marks = images[partners] * ((rows & (chosen < 0.5))[:, None, :, None] & columns[:, None, None])
+    return torch.where(marks.abs() > images.abs(), marks, images)
 
 
 def _affine_grid(matrices: Tensor, height: int, width: int) -> Tensor:

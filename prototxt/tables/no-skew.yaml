@@ -1,0 +1,16 @@
+title: "What estimating alpha costs where it is not needed"
+set: [snapshot_after_train=false]
+tasks:
+  - {name: M→U, source: mnist, target: usps}
+  - {name: U→M, source: usps, target: mnist}
+rows:
+  - name: DAN
+    solver: prototxt/digits/solver.prototxt
+    set: [method=dan]
+  - name: Estimated alpha alone
+    solver: prototxt/digits/solver.prototxt
+    set: [pseudo_loss.loss_weight=0, cem_param.estimator=NEIGHBOURS,
+          cem_param.start_iter=400, cem_param.interval=100, cem_param.max_rows=3200]
+    show_prior_error: true
+checks:
+  - {row: Estimated alpha alone, above: DAN, by: -1}
