@@ -13,6 +13,7 @@ from wmmd_caffe_compat.cli import main
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that train for long")
+    parser.addoption("--all-docs", action="store_true", help="also run the docs' long commands")
 
 
 def pytest_runtest_setup(item):

@@ -18,8 +18,8 @@ ORDER = [
     ["cli"],
 ]
 RANK = {name: rank for rank, names in enumerate(ORDER) for name in names}
-# wmmd-convert's two command files share the other commands' flags.
-COMMANDS = {"converters/command.py", "converters/routes.py"}
+# wmmd-convert's command files share the other commands' flags.
+COMMANDS = {"converters/command.py", "converters/job.py", "converters/routes.py"}
 
 
 def imports(path):

@@ -88,7 +88,8 @@ def train(arguments: argparse.Namespace) -> None:
 
 def _start(arguments: argparse.Namespace, spec: "SolverSpec", context: "Context") -> "Solver":
     from wmmd_caffe_compat.formats.files import find
-    from wmmd_caffe_compat.solver.solver import Solver, run_folder
+    from wmmd_caffe_compat.solver.folder import run_folder
+    from wmmd_caffe_compat.solver.solver import Solver
     from wmmd_caffe_compat.weights.catalog import locate
 
     if arguments.snapshot == "latest":

@@ -16,6 +16,8 @@ from typing import Any
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.formats.files import write_text
 
+from .spec import SolverSpec
+
 log = logging.getLogger(__name__)
 
 METRICS = "metrics.jsonl"
@@ -138,3 +140,12 @@ class RunFolder:
         line = json.dumps(_finite({"kind": kind, "iteration": iteration, **fields}))
         with (self.path / METRICS).open("a", encoding="utf-8") as file:
             file.write(line + "\n")
+
+
+def run_folder(spec: SolverSpec, out: Path | None) -> RunFolder:
+    """As in Caffe master, a missing prefix or a folder takes the solver file's name."""
+    stated = spec.param.snapshot_prefix
+    prefix = Path(stated) if stated else spec.origin.with_suffix("")
+    if stated.endswith("/") or (stated and prefix.is_dir() and out is None):
+        prefix /= spec.origin.stem
+    return RunFolder(prefix if out is None else out / prefix.name)

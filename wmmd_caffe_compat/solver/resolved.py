@@ -11,8 +11,12 @@ from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import find
 from wmmd_caffe_compat.formats.text import to_prototxt
+from wmmd_caffe_compat.layers.fork_mmd import SampledMMD
+from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.net.loading import NetSource
+from wmmd_caffe_compat.net.module import NetModule
 
+from .folder import METRICS_VERSION, RunFolder
 from .spec import NET_FIELDS, SolverSpec
 
 
@@ -28,6 +32,23 @@ def resolved_prototxts(spec: SolverSpec, seed: int) -> dict[str, str]:
     nets = zip([solver.train_net, *solver.test_net], [spec.train, *spec.tests], strict=True)
     texts = {name: to_prototxt(with_absolute_paths(net)) for name, net in nets}
     return texts | {"resolved_solver.prototxt": to_prototxt(solver)}
+
+
+def record_start(spec: SolverSpec, net: NetModule, folder: RunFolder) -> None:
+    iteration, seed = net.context.iteration, net.context.seed
+    folder.begin(iteration)
+    for name, text in resolved_prototxts(spec, seed).items():
+        if not folder.is_input(folder.path / name):
+            folder.write(name, text)
+    measures = [x for x in net.graph.nodes if issubclass(x.kind, WeightedMMDLoss | SampledMMD)]
+    folder.record(
+        "start",
+        iteration,
+        version=METRICS_VERSION,
+        net=net.source.param.name,
+        seed=seed,
+        discrepancies=[name for node in measures for name in node.param.top],
+    )
 
 
 def _file_fields(param: pb.NetParameter, origin: Path | None) -> Iterator[tuple[Any, str, Path]]:

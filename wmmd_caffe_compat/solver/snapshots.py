@@ -1,4 +1,4 @@
-"""The part of a snapshot that stock Caffe lacks: what layers and the CEM step carry along."""
+"""Snapshots, with the part that stock Caffe lacks: what layers and the CEM step carry along."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,14 @@ import numpy as np
 import torch
 
 from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.formats.caffe_pb2 import SolverParameter
+from wmmd_caffe_compat.formats.solverstate import SolverState, write_solverstate
 from wmmd_caffe_compat.layers import Layer
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.parameters import to_numpy
+
+from .folder import RunFolder
+from .update import Updater
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +40,29 @@ def collect_state(nets: Sequence[NetModule]) -> dict[str, np.ndarray]:
     if balance := nets[0].context.balance:
         arrays[_TARGET_PRIOR] = to_numpy(balance.target_prior).copy()
     return arrays
+
+
+def write_snapshot(
+    solver: SolverParameter,
+    nets: Sequence[NetModule],
+    updater: Updater,
+    current_step: int,
+    folder: RunFolder,
+) -> Path:
+    """Returns the weights' path. They are written first, so every state on disk can be resumed."""
+    context, is_hdf5 = nets[0].context, solver.snapshot_format == SolverParameter.HDF5
+    form, suffix = ("HDF5", ".h5") if is_hdf5 else ("binary proto", "")
+    path, model = (
+        folder.claim(folder.snapshot(context.iteration, kind + suffix))
+        for kind in (".solverstate", ".caffemodel")
+    )
+    log.info("Snapshotting to %s file %s", form, model)
+    nets[0].save_weights(model, updater.last_steps if solver.snapshot_diff else None)
+    log.info("Snapshotting solver state to %s file %s", form, path)
+    history, arrays = updater.history(), collect_state(nets)
+    state = SolverState(context.iteration, str(model), current_step, history, context.seed, arrays)
+    write_solverstate(path, state)
+    return model
 
 
 def restore_state(nets: Sequence[NetModule], arrays: dict[str, np.ndarray]) -> None:

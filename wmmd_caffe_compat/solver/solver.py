@@ -12,10 +12,10 @@ from torch import Tensor
 
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate, write_solverstate
+from wmmd_caffe_compat.formats.solverstate import read_solverstate
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.context import fresh_seed
-from wmmd_caffe_compat.layers.fork_mmd import SampledMMD, prior_counter
+from wmmd_caffe_compat.layers.fork_mmd import prior_counter
 from wmmd_caffe_compat.layers.streams import Stream
 from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.net.domains import check_labels, target_nodes
@@ -25,26 +25,17 @@ from wmmd_caffe_compat.net.plan import Values
 
 from .cem import ClassificationEM
 from .divergence import check_parameters, explain_loss
-from .folder import METRICS_VERSION, RunFolder
+from .folder import RunFolder, run_folder
 from .journal import Journal, log_magnitudes, mean_values
 from .preflight import check_snapshots
 from .rates import RateSchedule
-from .resolved import named_files, resolved_prototxts
-from .snapshots import collect_state, restore_state, weights_of
+from .resolved import named_files, record_start
+from .snapshots import restore_state, weights_of, write_snapshot
 from .spec import SolverSpec
 from .target import Domains
 from .update import Updater
 
 log = logging.getLogger(__name__)
-
-
-def run_folder(spec: SolverSpec, out: Path | None) -> RunFolder:
-    """As in Caffe master, a missing prefix or a folder takes the solver file's name."""
-    stated = spec.param.snapshot_prefix
-    prefix = Path(stated) if stated else spec.origin.with_suffix("")
-    if stated.endswith("/") or (stated and prefix.is_dir() and out is None):
-        prefix /= spec.origin.stem
-    return RunFolder(prefix if out is None else out / prefix.name)
 
 
 class Solver:
@@ -135,23 +126,7 @@ class Solver:
         if self._has_begun or not self._keeps_records:
             return
         check_snapshots(self.param, self.net, self.folder)
-        self.folder.begin(self.iteration)
-        for name, text in resolved_prototxts(self.spec, self.context.seed).items():
-            if not self.folder.is_input(self.folder.path / name):
-                self.folder.write(name, text)
-        self.folder.record(
-            "start",
-            self.iteration,
-            version=METRICS_VERSION,
-            net=self.net.source.param.name,
-            seed=self.context.seed,
-            discrepancies=[
-                name
-                for node in self.net.graph.nodes
-                if issubclass(node.kind, WeightedMMDLoss | SampledMMD)
-                for name in node.param.top
-            ],
-        )
+        record_start(self.spec, self.net, self.folder)
         self.journal.start(self.iteration)
         self._has_begun = True
 
@@ -260,30 +235,12 @@ class Solver:
             self.snapshot()
 
     def snapshot(self) -> None:
-        """The state is written after the weights, so every state on disk can be resumed."""
         self.begin()
         check_parameters(self.net)
-        if not self.context.team.is_lead:
-            return
-        is_hdf5 = self.param.snapshot_format == pb.SolverParameter.HDF5
-        form, suffix = ("HDF5", ".h5") if is_hdf5 else ("binary proto", "")
-        state_path, model = (
-            self.folder.claim(self.folder.snapshot(self.iteration, kind + suffix))
-            for kind in (".solverstate", ".caffemodel")
-        )
-        log.info("Snapshotting to %s file %s", form, model)
-        self.net.save_weights(model, self.updater.last_steps if self.param.snapshot_diff else None)
-        log.info("Snapshotting solver state to %s file %s", form, state_path)
-        state = SolverState(
-            self.iteration,
-            str(model),
-            self.schedule.current_step,
-            self.updater.history(),
-            self.context.seed,
-            collect_state(self.nets),
-        )
-        write_solverstate(state_path, state)
-        self.model, self._snapshot_iteration = model, self.iteration
+        if self.context.team.is_lead:
+            step = self.schedule.current_step
+            self.model = write_snapshot(self.param, self.nets, self.updater, step, self.folder)
+            self._snapshot_iteration = self.iteration
 
     def restore(self, path: Path) -> None:
         log.info("Resuming from %s", path)
