@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from differential.nets import random_case
 from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.net import fourier, pieces
@@ -117,3 +118,33 @@ def test_precision_is_an_explicit_choice(wmmd):
     assert 0 < relative_error(rounded["hidden", 0], exact["hidden", 0]) < 0.05
     assert metrics("rounded", "summary")[0]["accuracy"] > 0.95
     assert "only on GPUs" in wmmd(*train, "--precision", "tf32", status=2)
+
+
+def test_fixed_weights_change_only_rounding():
+    normed = (
+        inputs(x=[3, 4, 9, 9])
+        + conv("x", "a", 6, "bias_term: false group: 2")
+        + layer("BatchNorm", "a", "a", name="norm")
+        + layer("Scale", "a", "a", "scale_param { bias_term: true }", "scale")
+        + conv("a", "b", 2, "stride: 7")
+        + layer("Scale", "b", "c")
+        + dense("c", "y", 100)
+    )
+
+    def outputs(text, is_fixed):
+        torch.manual_seed(0)
+        net = build(text).requires_grad_(False)
+        net.has_fixed_weights, net.passes = is_fixed, net.passes if is_fixed else ()
+        for blob in net.parameters():
+            blob.uniform_(0.1, 1)
+        return net.run({value: torch.rand(net.shapes[value]) for value in net.inputs.values()})
+
+    for text in (normed, *(random_case(seed)["net"] for seed in range(200))):
+        torch.testing.assert_close(
+            outputs(text, True), outputs(text, False), rtol=1e-3, atol=1e-4, equal_nan=True
+        )
+
+
+def test_one_row_meets_a_wide_layer():
+    torch.manual_seed(0)
+    assert error_of_passes(inputs(x=[1, 2, 5]) + dense("x", "y", 100), torch.randn(1, 2, 5)) < 1e-6

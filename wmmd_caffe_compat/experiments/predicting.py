@@ -85,6 +85,7 @@ class Predictor:
             f"{source}: has the outputs {listing(deployed.outputs)}; choose one with --blob",
         )
         self.net = trained_module(deployed, context, weights)
+        self.net.has_fixed_weights = True
         require(
             len(self.net.inputs) == 1,
             f"{source}: has the inputs {listing(self.net.inputs)}, not one",

@@ -81,13 +81,14 @@ class Spectral:
         taps = _down(weight.unflatten(0, (groups, outs)).permute(3, 4, 0, 2, 1), for_weights[0])
         widest = products * groups * max(ins * outs, rows * ins, rows * outs)
         step, blocks = max(BLOCK_VALUES // widest, 1), []
-        for some_data, some_taps in zip(data.split(step), taps.split(step), strict=True):
+        parts = (x.split(step) if step < height else [x] for x in (data, taps))
+        for some_data, some_taps in zip(*parts, strict=True):
             product = torch.bmm(
                 _across(some_data, for_data[1]).view(-1, rows, ins),
                 _across(some_taps, for_weights[1]).view(-1, ins, outs),
             )
             blocks.append(_across(product.view(len(some_data), products, -1), across))
-        y = down @ torch.cat(blocks).view(2 * height, -1)
+        y = down @ (torch.cat(blocks) if step < height else blocks[0]).view(2 * height, -1)
         y = _ChannelsLast.apply(y.view(*self.output_size, groups, rows, outs))
         return y if bias is None else y.add_(bias.view(-1, 1, 1))
 

@@ -156,7 +156,7 @@ class FrozenTrunk:
         log.info("Running the frozen layers once over the %d rows of %s", rows, layer.dataset.name)
         own = {self._net.layers[node.index] for node in self._nodes}
         steps = [step for step in self._net.steps({}) if step.layer in own]
-        plan = self._net.plan(steps, self._exits, self._net.context.device)
+        plan = self._net.plan(steps, self._exits, self._net.context.device, is_fixed=True)
         table = np.empty((rows, sum(self._widths)), np.float32)
         for number, batch in enumerate(layer.plain_batches(np.arange(rows), BLOCK_ROWS)):
             values = plan.run({self._entry: batch})

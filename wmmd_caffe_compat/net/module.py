@@ -51,6 +51,7 @@ class NetModule(nn.Module):
         self.source, self.context = source, context or Context()
         self.training = source.param.state.phase == pb.TRAIN
         self.passes: Sequence[Pass] = PASSES
+        self.has_fixed_weights = False  # a promise that only the net's owner can make
         self.params = Parameters()
         self.layers: list[Layer] = []
         self.shapes: list[Shape] = []  # by value
@@ -163,12 +164,14 @@ class NetModule(nn.Module):
         device = tensors[0].device if tensors else self.context.device
         flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
         if (key := (tuple(feed), kept, device, flags)) not in self._plans:
-            self._plans[key] = self.plan(self.steps(feed), kept, device)
+            self._plans[key] = self.plan(self.steps(feed), kept, device, self.has_fixed_weights)
         return self._plans[key].run(dict(feed))
 
-    def plan(self, steps: list[Step], keep: Collection[int], device: torch.device) -> Plan:
-        context = self.context
-        setting = Setting(frozenset(keep), self.shapes, device, context.precision, context.compiles)
+    def plan(
+        self, steps: list[Step], keep: Collection[int], device: torch.device, is_fixed: bool
+    ) -> Plan:
+        precision, compiles = self.context.precision, self.context.compiles
+        setting = Setting(frozenset(keep), self.shapes, device, precision, compiles, is_fixed)
         for rewrite in self.passes:
             steps = rewrite(steps, setting)
         return Plan(steps, keep)

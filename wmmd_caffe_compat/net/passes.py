@@ -1,6 +1,7 @@
 """Rewrites that make a plan faster. In float32 they change results by no more than rounding."""
 
-from collections.abc import Callable, Collection, Iterator
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -17,27 +18,13 @@ from wmmd_caffe_compat.layers.normalization import BatchNorm
 from wmmd_caffe_compat.layers.pooling import Pooling
 
 from .compiling import compile_stretches
+from .fixed_weights import fold_normalizations, pack_weights
 from .fourier import convolve_spectra
 from .pieces import run_in_pieces
-from .plan import Call, Setting, Step, Tops
+from .plan import Call, Setting, Step, Tops, chains
 from .precision import multiply_in_bfloat16
 
 Pass = Callable[[list[Step], Setting], list[Step]]
-
-
-def chains(
-    steps: list[Step], setting: Setting, *kinds: Collection[type[Layer]]
-) -> Iterator[tuple[int, int]]:
-    """Pairs of plain steps of two kinds, where the second alone reads the first's only top."""
-    uses = setting.uses(steps)
-    firsts, seconds = (
-        [(index, x) for index, x in enumerate(steps) if x.plain and type(x.layer) in allowed]
-        for allowed in kinds
-    )
-    producers = {step.tops: index for index, step in firsts if len(step.tops) == 1}
-    for index, step in seconds:
-        if step.bottoms in producers and uses[step.bottoms[0]] == 1:
-            yield producers[step.bottoms], index
 
 
 def pool_before_relu(steps: list[Step], setting: Setting) -> list[Step]:
@@ -91,19 +78,27 @@ def _weights_first(layer: Layer, x: Tensor) -> Tensor:
     return y.T.contiguous()
 
 
-def multiply_weights_first(steps: list[Step], setting: Setting) -> list[Step]:
-    """For a wide layer and a few rows, the CPU computes W xᵀ up to 1.8 times as fast as x Wᵀ."""
-    return [
-        replace(step, call=partial(_weights_first, step.layer), plain=False)
-        if setting.is_plain_cpu
-        and step.plain
-        and type(step.layer) is InnerProduct
-        and step.layer.axis == 1
-        and not step.layer.param.inner_product_param.transpose
-        and step.layer.outputs > 4 * setting.shapes[step.tops[0]][0] > 4
-        else step
-        for step in steps
-    ]
+def _outputs_in_parts(layer: Layer, x: Tensor) -> Tensor:
+    weight, *bias = layer.blobs
+    parts = weight.unflatten(0, (math.gcd(len(weight), 8), -1))
+    y = torch.bmm(x.flatten(1).expand(len(parts), -1, -1), parts.mT).transpose(0, 1).flatten(1)
+    return y + bias[0] if bias else y
+
+
+def multiply_wide_layers(steps: list[Step], setting: Setting) -> list[Step]:
+    """For a few rows, W xᵀ is faster than x Wᵀ. One row alone would get only one thread."""
+
+    def rewritten(step: Step) -> Step:
+        layer = step.layer
+        if not (step.plain and type(layer) is InnerProduct and layer.axis == 1):
+            return step
+        rows = setting.shapes[step.tops[0]][0]
+        if layer.param.inner_product_param.transpose or layer.outputs <= max(4 * rows, 64):
+            return step
+        call = _outputs_in_parts if rows == 1 else _weights_first
+        return replace(step, call=partial(call, layer), plain=False)
+
+    return list(map(rewritten, steps)) if setting.is_plain_cpu else steps
 
 
 def _on_channels_last(call: Call, *bottoms: Tensor) -> Tops:
@@ -124,11 +119,13 @@ def channels_last(steps: list[Step], setting: Setting) -> list[Step]:
 
 
 PASSES: tuple[Pass, ...] = (
+    fold_normalizations,
     merge_scale_into_batch_norm,
     pool_before_relu,
     relu_in_place,
     convolve_spectra,
-    multiply_weights_first,
+    pack_weights,
+    multiply_wide_layers,
     multiply_in_bfloat16,
     channels_last,
     run_in_pieces,

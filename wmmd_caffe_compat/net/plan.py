@@ -1,7 +1,7 @@
 """A plan: the calls that compute a graph's values. Speed passes rewrite plans."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -36,6 +36,7 @@ class Setting:
     device: torch.device
     precision: str
     compiles: bool
+    has_fixed_weights: bool  # for the plan's whole life, so it may keep values derived from them
 
     @property
     def is_plain_cpu(self) -> bool:
@@ -96,3 +97,18 @@ class Stretch:
             differentiated=any(step.differentiated for step in self._steps),
             plain=False,
         )
+
+
+def chains(
+    steps: list[Step], setting: Setting, *kinds: Collection[type[Layer]]
+) -> Iterator[tuple[int, int]]:
+    """Pairs of plain steps of two kinds, where the second alone reads the first's only top."""
+    uses = setting.uses(steps)
+    firsts, seconds = (
+        [(index, x) for index, x in enumerate(steps) if x.plain and type(x.layer) in allowed]
+        for allowed in kinds
+    )
+    producers = {step.tops: index for index, step in firsts if len(step.tops) == 1}
+    for index, step in seconds:
+        if step.bottoms in producers and uses[step.bottoms[0]] == 1:
+            yield producers[step.bottoms], index
