@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -10,6 +11,7 @@ from statistics import median
 import psutil
 
 CONTENDERS = Path(__file__).parent / "contenders"
+WARM_UP_SECONDS = 6  # the heap takes a few steps to reach its size
 NEEDS = {"real_caffe.py": "CAFFE_PREFIX", "opencv.py": "OPENCV4_PYTHON"}
 
 
@@ -64,9 +66,10 @@ def compare(title: str, contenders: list[Contender], rounds: int, folder: Path) 
     contenders = [x for x in contenders if x.script not in NEEDS or os.getenv(NEEDS[x.script])]
     for contender in contenders:
         contender.start(folder)
-        for _ in range(2):  # to warm up, until the heap has its final size
-            if contender.round() > 3:
-                break
+        warm = time.perf_counter() + WARM_UP_SECONDS
+        contender.round()  # which includes its start
+        while time.perf_counter() < warm:
+            contender.round()
     for _ in range(rounds):
         for contender in contenders:
             contender.seconds.append(contender.round())
