@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import hashlib
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -90,6 +91,16 @@ def test_download_verifies_checksums(wmmd, server, monkeypatch):
     )
     wmmd("data", "mnist")
     assert_prepared("mnist", pixels(28, 28))
+
+
+def test_an_archive_is_never_unpacked(wmmd):
+    Path("inner").mkdir()
+    np.savez("inner/mnist.npz", x_train=pixels(28, 28), y_train=LABELS)
+    with zipfile.ZipFile("inner/mnist.npz", "a") as archive:
+        archive.writestr("../outside.txt", "text")
+    wmmd("data", "mnist", "--from", "inner")
+    assert_prepared("mnist", pixels(28, 28))
+    assert not list(Path().rglob("outside.txt"))
 
 
 def test_bad_copies_are_refused(wmmd):

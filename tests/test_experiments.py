@@ -16,8 +16,10 @@ from support import (
     write,
     write_images,
 )
+from wmmd_caffe_compat.experiments.reproducing import Cell, Reproduction
+from wmmd_caffe_compat.experiments.runs import Outcome
 from wmmd_caffe_compat.experiments.sweeping import consensus_scores
-from wmmd_caffe_compat.experiments.tables import read_table, shipped_tables
+from wmmd_caffe_compat.experiments.tables import Check, Table, Task, read_table, shipped_tables
 from wmmd_caffe_compat.net import frozen
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import read_solver
@@ -67,6 +69,26 @@ def test_reproduce_compares_resumes_and_reports_what_is_missing(wmmd, monkeypatc
     write("toy.yaml", TABLE % 100)
     assert "Check FAILED" in wmmd(*command, status=1)
     assert "nothing could be measured" in wmmd(*command, "--task", "absent", status=2)
+
+
+@pytest.mark.parametrize(
+    ("check", "passes"),
+    [
+        ({"above": "low", "share": 0.49}, True),
+        ({"above": "low", "share": 0.51}, False),
+        ({"above": "low", "share": 0.66, "towards": "high"}, True),
+        ({"above": "low", "share": 0.67, "towards": "high"}, False),
+        ({"above": "low", "towards": "unmeasured"}, None),
+        ({"prior_error": 0.26}, True),
+        ({"prior_error": 0.24}, False),
+    ],
+)
+def test_checks_on_gaps_and_proportions(check, passes):
+    outcome = Outcome(Path(), np.eye(2), np.array([0, 1]), np.array([0.75, 0.25]))
+    accuracies = {"low": 60, "ours": 80, "high": 90}
+    cells = {(row, "task"): Cell([x], [outcome]) for row, x in accuracies.items()}
+    done = Reproduction(Table("toy", "Toy", [Task("task", "", "")]), None, None, cells=cells)
+    assert done.passes(Check("ours", **check)) is passes
 
 
 def test_every_shipped_tables_settings_apply():

@@ -11,6 +11,9 @@ from differential import compare
 from differential.nets import random_case
 from differential.probe import probe
 from support import metrics, relative_error, sets, wdan_task, weights
+from test_steps import RECIPES, solver_of
+from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.net.devices import use_gpu
 
 pytestmark = pytest.mark.gpu
 TRAIN = ["train", "--solver", "solver.prototxt", *sets("drop.dropout_param.dropout_ratio=0")]
@@ -44,3 +47,24 @@ def test_random_nets_give_the_cpus_results():
         finally:
             caffe.set_mode_cpu()
         assert not [fault for fault in faults if fault[2] > 1e-3], seed
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_a_step_never_waits_for_the_gpu(recipe):
+    solver = solver_of(recipe, Context(device=use_gpu(0)))
+    solver.step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        solver.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert np.isfinite(solver.smoothed_loss())
+
+
+@pytest.mark.parametrize("flag", ["--compile", "--precision=tf32", "--precision=bfloat16"])
+def test_faster_arithmetic_learns_the_same(wmmd, flag):
+    wdan_task()
+    wmmd(*TRAIN, "--out", "plain", "--gpu", "0")
+    wmmd(*TRAIN, "--out", "fast", "--gpu", "0", flag)
+    plain, fast = (weights(f"{out}/m_iter_60.caffemodel")["hidden", 0] for out in ("plain", "fast"))
+    assert relative_error(fast, plain) < 0.05
