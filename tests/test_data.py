@@ -74,7 +74,7 @@ def test_resizing_and_grey():
 
 @pytest.mark.parametrize(
     "form",
-    ["{} {}\r\n", "{}\t{}\n\n", "  {}   {} \n", "{},{}\n", '"{}";{}\n;\n', "{} {}.7\n"],
+    ["{} {}\r\n", "{} {}\r", "{}\t{}\n\n", "  {}   {} \n", "{},{}\n", '"{}";{}\n;\n', "{} {}.7\n"],
 )
 def test_lists_as_people_save_them(form):
     images = listed(2)

@@ -109,3 +109,9 @@ def test_doubles_and_unpacked_floats_are_read():
     )
     Path("w").write_bytes(field(b"\xa2\x06", doubles.SerializeToString() + unpacked))
     assert [blob.item() for blob in weights("w").values()] == [2, 3]
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_a_comment_ends_with_any_line_ending(ending):
+    Path("s").write_bytes(f"# comment{ending}max_iter: 7{ending}".encode())
+    assert read_prototxt(Path("s"), pb.SolverParameter).max_iter == 7

@@ -88,6 +88,7 @@ def read_table(name: str) -> Table:
     path = path or find(name)
     try:
         stated: dict[str, Any] = yaml.safe_load(read_text(path, MAX_TABLE_BYTES, "YAML"))
+        require(isinstance(stated, dict) and "title" in stated, "it needs a title and tasks")
         parts = {"tasks": Task, "rows": Row, "checks": Check}
         stated |= {
             key: [kind(**item) for item in stated.get(key, [])] for key, kind in parts.items()

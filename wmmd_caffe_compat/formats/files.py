@@ -1,5 +1,6 @@
 """Finding input files and writing output files whole."""
 
+import io
 import logging
 import os
 from collections.abc import Iterator
@@ -49,7 +50,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_text(path: Path, limit: int, kind: str) -> str:
     """Bytes that are not UTF-8 pass through, as Caffe allows them in comments and paths."""
-    text = read_bytes(path, limit).decode("utf-8-sig", errors="surrogateescape")
+    data = io.BytesIO(read_bytes(path, limit))
+    text = io.TextIOWrapper(data, encoding="utf-8-sig", errors="surrogateescape").read()
     if "\0" in text:
         raise InputError(
             f"{path}: this is a binary file (such as weights) or UTF-16 text, where {kind} is "
