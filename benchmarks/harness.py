@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 
 CONTENDERS = Path(__file__).parent / "contenders"
-WARM_UP_SECONDS = 6  # the heap takes a few steps to reach its size
+WARM_UP_ROUNDS, WARM_UP_SECONDS = 4, 7  # the heap takes a few steps to reach its size
 NEEDS = {"real_caffe.py": "CAFFE_PREFIX", "opencv.py": "OPENCV4_PYTHON"}
 
 
@@ -67,9 +67,10 @@ def compare(title: str, contenders: list[Contender], rounds: int, folder: Path) 
     for contender in contenders:
         contender.start(folder)
         warm = time.perf_counter() + WARM_UP_SECONDS
-        contender.round()  # which includes its start
-        while time.perf_counter() < warm:
+        for _ in range(WARM_UP_ROUNDS):
             contender.round()
+            if time.perf_counter() > warm:
+                break
     for _ in range(rounds):
         for contender in contenders:
             contender.seconds.append(contender.round())

@@ -5,9 +5,11 @@ that has it.
 """
 
 import argparse
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -74,8 +76,9 @@ def prediction(folder: Path, options: Namespace) -> Contests:
         write_random_weights(net, folder / "net.caffemodel")
         files = [folder / f"net.{suffix}" for suffix in ("prototxt", "caffemodel", "onnx")]
         flags = zip(("--model", "--weights", "--output"), map(str, files), strict=True)
-        if wmmd_convert([word for flag in flags for word in flag]):
-            raise SystemExit(f"{path} did not convert")
+        with redirect_stdout(sys.stderr):
+            if wmmd_convert([word for flag in flags for word in flag]):
+                raise SystemExit(f"{path} did not convert")
         size = list(map(str, net.layer[0].input_param.shape[0].dim[1:]))
         for batch, count in (("1", "10"), ("32", "1")):
             case = [count, batch, *size]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import require
 
+from .cores import sharing_cores
 from .nets import add_net_flags, add_precision_flag, find_weights, new_context
 from .progress import progress_bar
 from .running import Parser
@@ -108,6 +109,7 @@ def _start(arguments: argparse.Namespace, spec: "SolverSpec", context: "Context"
 def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
     """Train with a progress bar, heeding signals. Returns whether the run reached its end."""
     with (
+        sharing_cores(),
         signal_requests(effects) as requests,
         progress_bar(
             "Training", solver.param.max_iter, solver.iteration, solver.context.team.is_lead
