@@ -8,21 +8,33 @@ from torch.nn import functional
 from differential.nets import random_case
 from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.net import fourier, pieces
+from wmmd_caffe_compat.net import fourier, pieces, products
+from wmmd_caffe_compat.net.spectra import LineSpectra, PlaneSpectra
+
+FORMS = [LineSpectra, PlaneSpectra]
 
 
-@pytest.fixture
-def spectra(monkeypatch):
+@pytest.fixture(params=FORMS)
+def spectra(request, monkeypatch):
     """Takes every convolution that can go through spectra that way, and lists their rows."""
-    rows, convolve = [], fourier.Spectral.__call__
+    rows = []
 
-    def counted(form, x, *blobs):
-        rows.append(len(x))
-        return convolve(form, x, *blobs)
+    class Counted(request.param):
+        def __call__(self, x, *blobs):
+            rows.append(len(x))
+            return super().__call__(x, *blobs)
 
-    monkeypatch.setattr(fourier, "pays", lambda *_: True)
-    monkeypatch.setattr(fourier.Spectral, "__call__", counted)
+    monkeypatch.setattr(fourier, "cheapest", lambda geometry, *_: Counted(*geometry))
     return rows
+
+
+@pytest.fixture(params=[False, True])
+def onednn(request, monkeypatch):
+    """Takes every fully connected layer through oneDNN, or none."""
+    if request.param and not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    monkeypatch.setattr(products, "PREFERS_ONEDNN", request.param)
+    monkeypatch.setattr(products, "MIN_ONEDNN_MULTIPLICATIONS", 0)
 
 
 def conv(bottom, top, outputs, more="", bias="type: 'gaussian'"):
@@ -46,18 +58,19 @@ def error_of_passes(text, x, trains=True):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_spectra_give_the_direct_convolution_and_its_gradients(seed, monkeypatch):
+@pytest.mark.parametrize("form", FORMS)
+def test_spectra_give_the_direct_convolution_and_its_gradients(form, seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(fourier, "BLOCK_VALUES", int(rng.choice([1, 2000, 1 << 20])))
+    monkeypatch.setattr(
+        "wmmd_caffe_compat.net.spectra.BLOCK_VALUES", int(rng.choice([1, 2000, 1 << 20]))
+    )
     rows, groups, ins, outs = rng.integers(1, 4, 4).tolist()
     kernel, pad = rng.integers(1, 8, 2), rng.integers(0, 5, 2)
     size = np.maximum(rng.integers(1, 30, 2), kernel - 2 * pad)
     geometry = [tuple(x.tolist()) for x in (size, kernel, pad)]
     shapes = (rows, groups * ins, *size), (groups * outs, ins, *kernel), (groups * outs,)
     exact = [torch.tensor(rng.normal(size=shape), requires_grad=True) for shape in shapes]
-    ours = fourier.Spectral(groups * ins, groups * outs, groups, *geometry)(
-        *(x.float() for x in exact)
-    )
+    ours = form(groups * ins, groups * outs, groups, *geometry)(*(x.float() for x in exact))
     direct = functional.conv2d(*exact, padding=geometry[2], groups=groups)
     upstream = torch.tensor(rng.normal(size=direct.shape))
     found, expected = (
@@ -145,6 +158,26 @@ def test_fixed_weights_change_only_rounding():
         )
 
 
-def test_one_row_meets_a_wide_layer():
+@pytest.mark.parametrize("rows", [1, 3, 40])
+@pytest.mark.parametrize(("width", "outputs"), [(1, 1), (1, 100), (5, 1), (5, 100), (33, 200)])
+def test_every_route_gives_the_same_products(rows, width, outputs, onednn):
     torch.manual_seed(0)
-    assert error_of_passes(inputs(x=[1, 2, 5]) + dense("x", "y", 100), torch.randn(1, 2, 5)) < 1e-6
+    text = inputs(x=[rows, 1, width]) + dense("x", "a", outputs) + dense("a", "y", 70)
+    assert error_of_passes(text, torch.randn(rows, 1, width)) < 1e-5
+
+
+def test_products_have_second_derivatives_and_take_doubles(onednn):
+    def curvature(dtype):
+        net = build(inputs(x=[3, 5]) + dense("x", "y", 70), pb.TRAIN).to(dtype)
+        x = torch.linspace(-1, 1, 15, dtype=dtype).view(3, 5).requires_grad_()
+        (slope,) = torch.autograd.grad(net(x)["y"].square().sum(), x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), next(net.parameters()))[0]
+
+    assert relative_error(curvature(torch.float32), curvature(torch.float64)) < 1e-5
+
+
+def test_spectra_are_chosen_only_for_many_channels_and_rows():
+    wide, thin = ((ins, 256, 1, (27, 27), (5, 5), (2, 2)) for ins in (96, 1))
+    assert fourier.cheapest(wide, 64, True)
+    assert not fourier.cheapest(thin, 64, True)
+    assert not fourier.cheapest((512, 512, 1, (7, 7), (3, 3), (1, 1)), 1, False)

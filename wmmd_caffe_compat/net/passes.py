@@ -1,6 +1,5 @@
 """Rewrites that make a plan faster. In float32 they change results by no more than rounding."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,7 @@ from .fourier import convolve_spectra
 from .pieces import run_in_pieces
 from .plan import Call, Setting, Step, Tops, chains
 from .precision import multiply_in_bfloat16
+from .products import route_products
 
 Pass = Callable[[list[Step], Setting], list[Step]]
 
@@ -72,35 +72,6 @@ def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
     return rewritten
 
 
-def _weights_first(layer: Layer, x: Tensor) -> Tensor:
-    (weight, *bias), columns = layer.blobs, x.flatten(1).T
-    y = torch.addmm(bias[0][:, None], weight, columns) if bias else weight @ columns
-    return y.T.contiguous()
-
-
-def _outputs_in_parts(layer: Layer, x: Tensor) -> Tensor:
-    weight, *bias = layer.blobs
-    parts = weight.unflatten(0, (math.gcd(len(weight), 8), -1))
-    y = torch.bmm(x.flatten(1).expand(len(parts), -1, -1), parts.mT).transpose(0, 1).flatten(1)
-    return y + bias[0] if bias else y
-
-
-def multiply_wide_layers(steps: list[Step], setting: Setting) -> list[Step]:
-    """For a few rows, W xᵀ is faster than x Wᵀ. One row alone would get only one thread."""
-
-    def rewritten(step: Step) -> Step:
-        layer = step.layer
-        if not (step.plain and type(layer) is InnerProduct and layer.axis == 1):
-            return step
-        rows = setting.shapes[step.tops[0]][0]
-        if layer.param.inner_product_param.transpose or layer.outputs <= max(4 * rows, 64):
-            return step
-        call = _outputs_in_parts if rows == 1 else _weights_first
-        return replace(step, call=partial(call, layer), plain=False)
-
-    return list(map(rewritten, steps)) if setting.is_plain_cpu else steps
-
-
 def _on_channels_last(call: Call, *bottoms: Tensor) -> Tops:
     # `to` restrides even a one-channel image, where `contiguous` sees nothing to do.
     return call(*[x.to(memory_format=torch.channels_last) for x in bottoms])
@@ -122,10 +93,10 @@ PASSES: tuple[Pass, ...] = (
     fold_normalizations,
     merge_scale_into_batch_norm,
     pool_before_relu,
+    convolve_spectra,  # before the next, because changing its views in place would cost a copy
     relu_in_place,
-    convolve_spectra,
     pack_weights,
-    multiply_wide_layers,
+    route_products,
     multiply_in_bfloat16,
     channels_last,
     run_in_pieces,
