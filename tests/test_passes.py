@@ -112,7 +112,7 @@ def test_blank_areas_pass_no_gradient_through_relu(spectra):
     assert spectra == [4]
 
 
-def test_bfloat16_is_close_and_gives_float32():
+def test_bfloat16_is_close_and_gives_float32(spectra, onednn):
     torch.manual_seed(0)
     x, exact, rounded = torch.randn(8, 4, 12, 12), build(BRANCHING), build(BRANCHING)
     rounded.context.precision = "bfloat16"

@@ -77,5 +77,6 @@ def pack_weights(steps: list[Step], setting: Setting) -> list[Step]:
         call = partial(_convolve_packed, weight, bias[0] if bias else None, geometry)
         return replace(step, call=call, plain=False)
 
-    applies = setting.has_fixed_weights and setting.is_plain_cpu
+    is_plain_cpu = setting.device.type == "cpu" and setting.precision == "float32"
+    applies = setting.has_fixed_weights and is_plain_cpu
     return list(map(packed, steps)) if applies and torch.backends.mkldnn.is_available() else steps

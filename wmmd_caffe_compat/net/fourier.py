@@ -80,7 +80,7 @@ def _needs_exact_zeros(x: Tensor, groups: int, bias: Tensor | None = None) -> bo
 def _convolve(layer: Convolution, differentiated: bool, x: Tensor) -> Tensor:
     weight, *bias = layer.blobs
     form = cheapest(_geometry(layer, x.shape), len(x), differentiated)
-    if form is None or x.dtype != torch.float32 or _needs_exact_zeros(x, layer.groups, *bias):
+    if form is None or weight.dtype != torch.float32 or _needs_exact_zeros(x, layer.groups, *bias):
         return layer.convolve(x, weight, *bias)
     return form(x, weight, *bias)
 
@@ -99,4 +99,6 @@ def convolve_spectra(steps: list[Step], setting: Setting) -> list[Step]:
         call = partial(_convolve, layer, step.differentiated)
         return replace(step, call=call, plain=False, least_rows=ROWS)
 
-    return list(map(rewritten, steps)) if setting.is_plain_cpu else steps
+    # AMX multiplies bfloat16 so fast that the transforms would cost more than they save.
+    has_amx = setting.precision == "bfloat16" and torch.cpu.get_capabilities().get("amx_bf16")
+    return list(map(rewritten, steps)) if setting.device.type == "cpu" and not has_amx else steps

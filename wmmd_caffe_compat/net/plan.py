@@ -38,10 +38,6 @@ class Setting:
     compiles: bool
     has_fixed_weights: bool  # for the plan's whole life, so it may keep values derived from them
 
-    @property
-    def is_plain_cpu(self) -> bool:
-        return self.device.type == "cpu" and self.precision == "float32"
-
     def uses(self, steps: Sequence[Step]) -> Counter[int]:
         return Counter([*self.keep, *(value for step in steps for value in step.bottoms)])
 

@@ -1,7 +1,6 @@
 """Arithmetic below float32, which is always the user's explicit choice."""
 
 import logging
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -19,9 +18,6 @@ from wmmd_caffe_compat.layers.shaping import Concat
 from .plan import Call, Setting, Step, Tops
 
 log = logging.getLogger(__name__)
-
-# On a CPU, rounding this many weights for so few rows takes longer than it saves.
-MANY_WEIGHTS, FEW_ROWS = 1 << 18, 256
 
 
 def use_precision(context: Context, name: str) -> None:
@@ -51,17 +47,6 @@ def _widened(call: Call, *bottoms: Tensor) -> Tops:
     return tops.float() if isinstance(tops, Tensor) else [top.float() for top in tops]
 
 
-def is_rounded(step: Step, setting: Setting) -> bool:
-    """Whether the step multiplies in bfloat16."""
-    layer = step.layer
-    if setting.precision != "bfloat16":
-        return False
-    if isinstance(layer, InnerProduct) and setting.device.type == "cpu":
-        rows = math.prod(setting.shapes[step.tops[0]][:-1])
-        return layer.inputs * layer.outputs < MANY_WEIGHTS or rows > FEW_ROWS
-    return isinstance(layer, Convolution | InnerProduct)
-
-
 def multiply_in_bfloat16(steps: list[Step], setting: Setting) -> list[Step]:
     """Products give bfloat16, which stays so only while the layers that read it lose nothing more.
 
@@ -69,18 +54,14 @@ def multiply_in_bfloat16(steps: list[Step], setting: Setting) -> list[Step]:
     """
     if setting.precision != "bfloat16":
         return steps
-
-    def accepts(step: Step) -> bool:
-        return is_rounded(step, setting) or isinstance(
-            step.layer, ReLU | Pooling | Dropout | Concat
-        )
-
-    wide = setting.keep.union(*(step.bottoms for step in steps if not accepts(step)))
+    multiplies = Convolution | InnerProduct
+    accepts = multiplies | ReLU | Pooling | Dropout | Concat
+    wide = setting.keep.union(*(x.bottoms for x in steps if not isinstance(x.layer, accepts)))
     rewritten = []
     for step in steps:
-        if is_rounded(step, setting):
+        if isinstance(step.layer, multiplies):
             step = replace(step, call=partial(_autocast, step.call), plain=False)
-        if accepts(step) and wide.intersection(step.tops):
+        if isinstance(step.layer, accepts) and wide.intersection(step.tops):
             step = replace(step, call=partial(_widened, step.call), plain=False)
         rewritten.append(step)
     return rewritten

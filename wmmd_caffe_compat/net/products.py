@@ -12,7 +12,6 @@ from torch import Tensor
 from wmmd_caffe_compat.layers.linear import InnerProduct
 
 from .plan import Setting, Step
-from .precision import is_rounded
 
 # torch multiplies with MKL, which uses AVX-512 only on Intel's processors. oneDNN uses it on all.
 PREFERS_ONEDNN = (
@@ -40,7 +39,9 @@ class _ByTranspose(torch.autograd.Function):
 
 
 def _through_onednn(x: Tensor, weight: Tensor) -> Tensor:
-    return _ByTranspose.apply(x, weight) if x.dtype == torch.float32 else x @ weight.T
+    if torch.is_autocast_enabled("cpu"):  # which does not know this operator
+        x, weight = (each.to(torch.get_autocast_dtype("cpu")) for each in (x, weight))
+    return x @ weight.T if x.dtype == torch.float64 else _ByTranspose.apply(x, weight)
 
 
 def _weights_first(x: Tensor, weight: Tensor) -> Tensor:
@@ -68,7 +69,7 @@ def _route(layer: InnerProduct, rows: int) -> Product | None:
 def _multiply(product: Product, layer: InnerProduct, x: Tensor) -> Tensor:
     weight, *bias = layer.blobs
     y = product(x.flatten(1), weight)
-    return y + bias[0] if bias else y
+    return y + bias[0].to(y.dtype) if bias else y
 
 
 def route_products(steps: list[Step], setting: Setting) -> list[Step]:
@@ -76,7 +77,7 @@ def route_products(steps: list[Step], setting: Setting) -> list[Step]:
         layer = step.layer
         if not (step.plain and type(layer) is InnerProduct and layer.axis == 1):
             return step
-        if layer.param.inner_product_param.transpose or is_rounded(step, setting):
+        if layer.param.inner_product_param.transpose:
             return step
         product = _route(layer, setting.shapes[step.tops[0]][0])
         if product is None:

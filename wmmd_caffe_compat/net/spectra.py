@@ -74,9 +74,9 @@ class Geometry:
         return [data, weights, back]
 
 
-def _rounded(matrix: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+def _rounded(matrix: Tensor) -> Tensor:
     """A sine that should be 0 would lead to subnormal products, which are slow."""
-    return matrix.round(decimals=13).to(dtype).contiguous()
+    return matrix.round(decimals=13).float().contiguous()
 
 
 def _across(x: Tensor, matrix: Tensor) -> Tensor:
@@ -95,10 +95,10 @@ class LineSpectra(Geometry):
         return 3 * ((self.periods[1] - 1) // 2) + 2 - self.periods[1] % 2
 
     def __call__(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        for_data, for_weights, back = _line_transforms(self, x.dtype)
+        for_data, for_weights, back = _line_transforms(self)
         (rows, _, height, _), products = x.shape, self.products
         data = _across(x.permute(0, 2, 3, 1).flatten(0, 1), for_data)
-        taps = for_weights @ weight.permute(3, 0, 2, 1).flatten(1).to(x.dtype)
+        taps = for_weights @ weight.permute(3, 0, 2, 1).flatten(1)
         # As one wide image, oneDNN finishes a group before it reads the next one's weights.
         product = functional.conv2d(
             data.view(1, rows, height, -1).permute(0, 3, 1, 2),
@@ -116,13 +116,13 @@ class LineSpectra(Geometry):
 
 @cache
 @torch.inference_mode(False)
-def _line_transforms(form: LineSpectra, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+def _line_transforms(form: LineSpectra) -> tuple[Tensor, Tensor, Tensor]:
     is_real = 2 * torch.arange(form.periods[1] // 2 + 1) % form.periods[1] == 0
     needed = ~is_real[:, None] | (torch.arange(3) == 0)
     data, weights, back = (
         (mix @ waves)[needed] for mix, waves in zip(_MIXES, form.real_waves(1), strict=True)
     )
-    return _rounded(data, dtype), _rounded(weights, dtype), _rounded(back.T, dtype)
+    return _rounded(data), _rounded(weights), _rounded(back.T)
 
 
 class PlaneSpectra(Geometry):
