@@ -9,8 +9,8 @@ rows:
     set: [method=dan]
   - name: Estimated alpha alone
     solver: prototxt/digits/solver.prototxt
-    set: [pseudo_loss.loss_weight=0, cem_param.estimator=NEIGHBOURS,
-          cem_param.start_iter=400, cem_param.interval=100, cem_param.max_rows=3200]
+    set: [pseudo_loss.loss_weight=0, cem_param.estimator=NEIGHBOURS, cem_param.damping=0.5,
+          cem_param.start_iter=150, cem_param.interval=75, cem_param.max_rows=3200]
     show_prior_error: true
 checks:
   - {row: Estimated alpha alone, above: DAN, by: -1}
