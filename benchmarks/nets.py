@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.layers import Context
-from wmmd_caffe_compat.layers.normalization import BatchNorm
+from wmmd_caffe_compat.layers import Context, RunState
+from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.net.loading import NetSource, read_net
 from wmmd_caffe_compat.net.module import NetModule
 
@@ -83,7 +83,9 @@ def training_net(name: str, first_trained: str) -> pb.NetParameter:
 @torch.no_grad()
 def write_random_weights(net: pb.NetParameter, path: Path) -> None:
     """With biases and statistics like a trained net's, so that no value is subnormal."""
-    module = NetModule(NetSource(with_xavier(net), None).in_phase(pb.TEST), Context(seed=0))
+    module = NetModule(
+        NetSource(with_xavier(net), None).in_phase(pb.TEST), Context(state=RunState(0))
+    )
     for layer in module.layers:
         for blob in layer.blobs[1:]:
             blob.fill_(1 if isinstance(layer, BatchNorm) else 0.01)

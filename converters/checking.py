@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from wmmd_caffe_compat.layers.linear import Embed
-from wmmd_caffe_compat.layers.recurrent import Recurrent
+from wmmd_caffe_compat.layers.stock.linear import Embed
+from wmmd_caffe_compat.layers.stock.recurrent import Recurrent
 from wmmd_caffe_compat.net.module import NetModule
 
 from .sizes import FreeAxis, trial_shapes

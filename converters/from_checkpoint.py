@@ -10,7 +10,7 @@ import numpy as np
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.weights import StoredLayer
-from wmmd_caffe_compat.layers.convolution import Convolution
+from wmmd_caffe_compat.layers.stock.convolution import Convolution
 from wmmd_caffe_compat.net.graph import Node
 from wmmd_caffe_compat.net.module import NetModule
 

@@ -4,13 +4,14 @@ import argparse
 import logging
 from functools import cached_property
 
-from wmmd_caffe_compat.cli.nets import find_weights, new_context, read_model
+from wmmd_caffe_compat.cli.nets import find_weights, net_options, read_model
 from wmmd_caffe_compat.cli.predict import image_options
 from wmmd_caffe_compat.errors import listing, require
-from wmmd_caffe_compat.experiments.predicting import ImageOptions
 from wmmd_caffe_compat.formats.files import check_output, find
+from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.net.inference import Deployment, Preprocessing, deployment, trained_module
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.predicting import ImageOptions
 
 from . import checkpoints
 from .from_checkpoint import SourceInput, import_checkpoint
@@ -27,7 +28,7 @@ _CHECKPOINT_FLAGS = "source_mean source_std source_order rename"
 class Job:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments, self.output = arguments, arguments.output
-        self.context = new_context(arguments)
+        self.context = Context(net_options(arguments))
         self.weights = find_weights(arguments.weights)
         for path in self.weights:
             require(

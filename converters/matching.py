@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from wmmd_caffe_compat.errors import InputError, listing, located, require
-from wmmd_caffe_compat.layers.elementwise import is_per_channel_scale
-from wmmd_caffe_compat.layers.normalization import BatchNorm
+from wmmd_caffe_compat.layers.stock.elementwise import is_per_channel_scale
+from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.net.graph import Node
 from wmmd_caffe_compat.net.module import NetModule
 

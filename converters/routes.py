@@ -8,11 +8,11 @@ from pathlib import Path
 from wmmd_caffe_compat.cli.nets import read_model
 from wmmd_caffe_compat.cli.predict import image_options
 from wmmd_caffe_compat.errors import InputError, require
-from wmmd_caffe_compat.experiments.predicting import ImageOptions
 from wmmd_caffe_compat.formats.files import find, write_text
 from wmmd_caffe_compat.formats.text import to_prototxt
 from wmmd_caffe_compat.formats.weights import SavedLayer, read_weights, write_weights
 from wmmd_caffe_compat.net.parameters import saved_layer
+from wmmd_caffe_compat.net.predicting import ImageOptions
 
 from .job import NET_FLAGS, PIXEL_FLAGS, Job
 from .to_caffe import check_stock, convert_mean, current_layers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.layers import Shape
-from wmmd_caffe_compat.layers.recurrent import Recurrent
+from wmmd_caffe_compat.layers.stock.recurrent import Recurrent
 from wmmd_caffe_compat.net.module import NetModule
 
 MAX_TRIES = 100

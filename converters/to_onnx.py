@@ -14,8 +14,8 @@ from onnx import helper
 
 from wmmd_caffe_compat import __version__
 from wmmd_caffe_compat.errors import listing, located, require
-from wmmd_caffe_compat.layers.elementwise import is_per_channel_scale
-from wmmd_caffe_compat.layers.normalization import BatchNorm
+from wmmd_caffe_compat.layers.stock.elementwise import is_per_channel_scale
+from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.net.graph import Node
 from wmmd_caffe_compat.net.module import NetModule
 

@@ -12,7 +12,7 @@ from wmmd_caffe_compat.data.databases import array_to_datum, write_database
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.text import parse_prototxt
 from wmmd_caffe_compat.formats.weights import read_weights
-from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.layers import Context, RunState
 from wmmd_caffe_compat.net.loading import upgraded
 from wmmd_caffe_compat.net.module import NetModule
 
@@ -36,7 +36,9 @@ def write(path, text):
 
 def build(text, phase=pb.TEST, seed=0, stages=(), level=0, **options):
     source = upgraded(parse_prototxt(text, pb.NetParameter), None)
-    return NetModule(source.in_phase(phase, level, stages), Context(seed), **options)
+    return NetModule(
+        source.in_phase(phase, level, stages), Context(state=RunState(seed)), **options
+    )
 
 
 def inputs(**shapes):

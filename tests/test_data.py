@@ -116,7 +116,7 @@ def test_the_image_cache_stays_within_its_bound(monkeypatch):
     net = image_data("batch_size: 6")
     for _ in range(2):
         np.testing.assert_array_equal(net()["data"], images)
-    assert 0 <= net.context.images.bytes_free < 300 * 300 * 3
+    assert 0 <= net.context.caches.images.bytes_free < 300 * 300 * 3
 
 
 def test_shipped_datasets_and_skews():

@@ -10,11 +10,15 @@ ORDER = [
     ["data"],
     ["layers"],
     ["net"],
+    ["drawing"],
     ["solver"],
-    ["experiments", "io", "proto"],
+    ["io", "proto"],
     ["pycaffe"],
     ["converters"],
     ["weights"],
+    ["adapting"],
+    ["report"],
+    ["reproduce"],
     ["cli"],
 ]
 RANK = {name: rank for rank, names in enumerate(ORDER) for name in names}

@@ -16,11 +16,11 @@ from support import (
     write,
     write_images,
 )
-from wmmd_caffe_compat.experiments.reproducing import Cell, Reproduction
-from wmmd_caffe_compat.experiments.runs import Outcome
-from wmmd_caffe_compat.experiments.sweeping import consensus_scores
-from wmmd_caffe_compat.experiments.tables import Check, Table, Task, read_table, shipped_tables
 from wmmd_caffe_compat.net import frozen
+from wmmd_caffe_compat.reproduce.measuring import Cell, Reproduction
+from wmmd_caffe_compat.reproduce.runs import Outcome
+from wmmd_caffe_compat.reproduce.sweeping import consensus_scores
+from wmmd_caffe_compat.reproduce.tables import Check, Table, Task, read_table, shipped_tables
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import read_solver
 
@@ -48,7 +48,7 @@ def test_reproduce_compares_resumes_and_reports_what_is_missing(wmmd, monkeypatc
     step = Solver.step
 
     def interrupted(solver):
-        if solver.context.seed == 2 and solver.param.base_lr and solver.iteration == 30:
+        if solver.context.state.seed == 2 and solver.param.base_lr and solver.iteration == 30:
             solver.snapshot()
             raise KeyboardInterrupt
         step(solver)

@@ -277,9 +277,9 @@ def test_gradient_scaler_and_outer_product():
     )
     a, b = random(2, 3), random(2, 4, seed=1)
     assert not gradients(net, a=a, b=b)[0]["a"].any()
-    for net.context.iteration in (5, 50):
+    for net.context.state.iteration in (5, 50):
         found, outputs = gradients(net, a=a, b=b)
-        factor = 0.1 + 0.8 * math.tanh(3 * min(1, net.context.iteration / 20) / 2)
+        factor = 0.1 + 0.8 * math.tanh(3 * min(1, net.context.state.iteration / 20) / 2)
         np.testing.assert_allclose(
             found["a"], -factor * 2 * b.sum(1, keepdims=True).repeat(3, 1), rtol=1e-5
         )

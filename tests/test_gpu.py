@@ -12,7 +12,7 @@ from differential.nets import random_case
 from differential.probe import probe
 from support import metrics, relative_error, sets, wdan_task, weights
 from test_steps import RECIPES, solver_of
-from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.layers import Context, Options
 from wmmd_caffe_compat.net.devices import use_gpu
 
 pytestmark = pytest.mark.gpu
@@ -51,7 +51,7 @@ def test_random_nets_give_the_cpus_results():
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_step_never_waits_for_the_gpu(recipe):
-    solver = solver_of(recipe, Context(device=use_gpu(0)))
+    solver = solver_of(recipe, Context(Options(use_gpu(0))))
     solver.step()
     torch.cuda.set_sync_debug_mode("error")
     try:

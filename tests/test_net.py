@@ -161,5 +161,5 @@ def test_a_loss_weight_waits_and_then_ramps():
         inputs(x=[1])
         + layer("AbsVal", "x", "y", "loss_weight: 2 loss_start_iter: 10 loss_ramp_iter: 100")
     )
-    for net.context.iteration, expected in ((9, 0), (30, 2 * np.tanh(1)), (900, 2)):
+    for net.context.state.iteration, expected in ((9, 0), (30, 2 * np.tanh(1)), (900, 2)):
         assert net.loss(net.run({0: torch.ones(1)})).item() == pytest.approx(expected)

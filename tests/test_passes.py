@@ -8,8 +8,9 @@ from torch.nn import functional
 from differential.nets import random_case
 from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.net import fourier, pieces, products
-from wmmd_caffe_compat.net.spectra import LineSpectra, PlaneSpectra
+from wmmd_caffe_compat.layers import Options
+from wmmd_caffe_compat.net.speed import fourier, pieces, products
+from wmmd_caffe_compat.net.speed.spectra import LineSpectra, PlaneSpectra
 
 FORMS = [LineSpectra, PlaneSpectra]
 
@@ -62,7 +63,7 @@ def error_of_passes(text, x, trains=True):
 def test_spectra_give_the_direct_convolution_and_its_gradients(form, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(
-        "wmmd_caffe_compat.net.spectra.BLOCK_VALUES", int(rng.choice([1, 2000, 1 << 20]))
+        "wmmd_caffe_compat.net.speed.spectra.BLOCK_VALUES", int(rng.choice([1, 2000, 1 << 20]))
     )
     rows, groups, ins, outs = rng.integers(1, 4, 4).tolist()
     kernel, pad = rng.integers(1, 8, 2), rng.integers(0, 5, 2)
@@ -115,7 +116,7 @@ def test_blank_areas_pass_no_gradient_through_relu(spectra):
 def test_bfloat16_is_close_and_gives_float32(spectra, onednn):
     torch.manual_seed(0)
     x, exact, rounded = torch.randn(8, 4, 12, 12), build(BRANCHING), build(BRANCHING)
-    rounded.context.precision = "bfloat16"
+    rounded.context.options = Options(precision="bfloat16")
     found, expected = results(rounded, x), results(exact, x)
     assert {tensor.dtype for tensor in found} == {torch.float32}
     assert 1e-4 < relative_error(found[0], expected[0]) < 2e-2

@@ -76,7 +76,7 @@ def test_fifty_kills_lose_nothing(wmmd):
     script = f"""
 import os, random, time, torch
 from wmmd_caffe_compat.cli.main import wmmd
-import wmmd_caffe_compat.experiments.report, wmmd_caffe_compat.weights.catalog
+import wmmd_caffe_compat.report.training, wmmd_caffe_compat.weights.catalog
 torch.set_num_threads(1)
 random.seed(0)
 count = lambda: len(os.listdir("out")) if os.path.isdir("out") else 0

@@ -9,7 +9,7 @@ import torch
 
 from support import relative_error, sets, wdan_task, weights, write, write_images
 from test_forks import release_task
-from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.layers import Context, Options
 from wmmd_caffe_compat.net import limits
 from wmmd_caffe_compat.solver import update
 from wmmd_caffe_compat.solver.solver import Solver
@@ -50,7 +50,7 @@ def test_a_step_reads_no_value_and_mixes_no_devices(recipe, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     monkeypatch.setattr(limits, "_memory", lambda _: 1 << 40)
     monkeypatch.setattr(update, "sgd", lambda *_, **__: None)  # torch has no meta kernel for it
-    solver = solver_of(recipe, Context(device=torch.device("meta")))
+    solver = solver_of(recipe, Context(Options(torch.device("meta"))))
     solver.step()
     solver.step()
     assert all(item.tensor.grad.is_meta for item in solver.updater.trained)
@@ -67,7 +67,7 @@ def test_compiled_stretches_have_no_graph_breaks(recipe, monkeypatch):
 
     torch.compiler.reset()
     monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
-    solver = solver_of(recipe, Context(compiles=True))
+    solver = solver_of(recipe, Context(Options(compiles=True)))
     solver.step()
     first = len(graphs)
     solver.step()

@@ -8,7 +8,12 @@ __version__ = "0.1.0"
 # Names load on first use, so that a command's --help does not wait for torch.
 _EXPORTS = {
     ".adaptation.classifiers": "GFKClassifier LandmarkClassifier SubspaceAlignmentClassifier",
+    ".adaptation.cem": "ClassificationEM",
+    ".adaptation.losses": "InformationLoss",
     ".adaptation.mmd": "WeightedMMD",
+    ".adaptation.ramps": "ramp",
+    ".adapting.estimator": "Adapter",
+    ".converters.conversion": "convert",
     ".errors": "InputError",
     ".formats.caffe_pb2": "TRAIN TEST",
     ".formats.net_spec": "NetSpec params to_proto",

@@ -13,11 +13,11 @@ if case != "load":  # which is timed as a script would do it, not as a command
 import torch  # noqa: E402
 
 from wmmd_caffe_compat import TEST, Net  # noqa: E402
-from wmmd_caffe_compat.experiments.predicting import Predictor  # noqa: E402
-from wmmd_caffe_compat.layers import Context  # noqa: E402
+from wmmd_caffe_compat.layers import Context, Options  # noqa: E402
 from wmmd_caffe_compat.net.devices import use_gpu  # noqa: E402
 from wmmd_caffe_compat.net.loading import read_net  # noqa: E402
-from wmmd_caffe_compat.net.precision import use_precision  # noqa: E402
+from wmmd_caffe_compat.net.predicting import Predictor  # noqa: E402
+from wmmd_caffe_compat.net.speed.precision import use_precision  # noqa: E402
 from wmmd_caffe_compat.solver.solver import Solver  # noqa: E402
 from wmmd_caffe_compat.solver.spec import read_solver  # noqa: E402
 
@@ -27,9 +27,9 @@ device = use_gpu(device.index or 0) if device.type == "cuda" else device
 
 
 def new_context() -> Context:
-    context = Context(device=device, compiles=bool(compiles))
-    use_precision(context, precision)
-    return context
+    options = Options(device, precision, bool(compiles))
+    use_precision(options)
+    return Context(options)
 
 
 def new_solver(path: str, *settings: str) -> Solver:
@@ -40,7 +40,7 @@ def steps(count: str) -> Timed:
     solver = new_solver("solver.prototxt")
     data, label = solver.net.shapes[:2]
     feed = {0: torch.randn(data, device=device), 1: torch.randint(10, label, device=device).float()}
-    solver.forward = lambda net: net.run(feed)
+    solver.executor.forward = lambda net, *_: net.run(feed)
     return solver.step, int(count)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
-from wmmd_caffe_compat.layers.pooling import Windows
+from wmmd_caffe_compat.layers.stock.pooling import Windows
 
 from ..onnx_builder import Builder
 from .registry import Site, emits

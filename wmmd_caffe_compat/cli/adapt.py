@@ -27,19 +27,19 @@ def configure(parser: Parser) -> None:
 
 
 def adapt(arguments: argparse.Namespace) -> None:
+    from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, write_predictions
+    from wmmd_caffe_compat.adapting.recipes import choose_net, write_prototxts
     from wmmd_caffe_compat.converters.pixels import Pixels
     from wmmd_caffe_compat.converters.to_onnx import export_onnx
     from wmmd_caffe_compat.data.samples import read_domains
-    from wmmd_caffe_compat.experiments.adapting import choose_net, write_prototxts
-    from wmmd_caffe_compat.experiments.predicting import Predictor
-    from wmmd_caffe_compat.experiments.predictions import PREDICTIONS, write_predictions
-    from wmmd_caffe_compat.experiments.report import conclude
     from wmmd_caffe_compat.formats.files import cache_folder
     from wmmd_caffe_compat.formats.tables import csv_text
-    from wmmd_caffe_compat.layers import Context
+    from wmmd_caffe_compat.layers import Context, Options
     from wmmd_caffe_compat.net.devices import solver_device
     from wmmd_caffe_compat.net.loading import read_net
-    from wmmd_caffe_compat.net.precision import use_precision
+    from wmmd_caffe_compat.net.predicting import Predictor
+    from wmmd_caffe_compat.net.speed.precision import use_precision
+    from wmmd_caffe_compat.report.training import conclude
     from wmmd_caffe_compat.solver.folder import RunFolder
     from wmmd_caffe_compat.solver.solver import Solver
     from wmmd_caffe_compat.solver.spec import read_solver
@@ -60,8 +60,10 @@ def adapt(arguments: argparse.Namespace) -> None:
         write_prototxts(task, net, arguments.method, arguments.seed, folder), arguments.set
     )
     kept = cache_folder() / "features" if net not in ("lenet", "mlp") else None
-    context = Context(device=device or solver_device(spec.param), feature_folder=kept)
-    use_precision(context, arguments.precision)
+    context = Context(
+        Options(device or solver_device(spec.param), arguments.precision, feature_folder=kept)
+    )
+    use_precision(context.options)
     solver = Solver(spec, folder, spec.weights(locate), context)
     if not supervise(solver):
         return

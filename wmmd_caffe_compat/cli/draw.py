@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from .nets import add_model_flags, new_context, read_model
+from .nets import add_model_flags, net_options, read_model
 from .running import Parser
 
 
@@ -15,11 +15,11 @@ def configure(parser: Parser) -> None:
 
 
 def draw(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.experiments.drawing import draw_net
+    from wmmd_caffe_compat.drawing.nets import draw_net
     from wmmd_caffe_compat.formats.caffe_pb2 import Phase
     from wmmd_caffe_compat.formats.files import check_output
 
-    new_context(arguments)
+    net_options(arguments)
     source = read_model(arguments)
     check_output(arguments.output, source.origin)
     draw_net(source.in_phase(Phase.Value(arguments.phase)), arguments.output)

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .nets import add_gpu_flag, add_net_flags, chosen_device, new_context
+from .nets import add_gpu_flag, add_net_flags, chosen_device, net_options
 from .running import Parser
 from .train import add_set_flag, supervise
 
 if TYPE_CHECKING:
-    from wmmd_caffe_compat.experiments.runs import Runner
+    from wmmd_caffe_compat.reproduce.runs import Runner
 
 
 def add_runner_flags(parser: Parser, out: str) -> None:
@@ -22,11 +22,13 @@ def add_runner_flags(parser: Parser, out: str) -> None:
 def new_runner(arguments: argparse.Namespace, offline: bool = False) -> "Runner":
     from functools import partial
 
-    from wmmd_caffe_compat.experiments.runs import Runner
+    from wmmd_caffe_compat.reproduce.runs import Runner
     from wmmd_caffe_compat.weights.catalog import locate
 
-    context, device = new_context(arguments), chosen_device(arguments)
-    context.precision = arguments.precision
+    options, device = (
+        net_options(arguments, precision=arguments.precision),
+        chosen_device(arguments),
+    )
     return Runner(
-        arguments.out / "runs", partial(locate, offline=offline), supervise, context, device
+        arguments.out / "runs", partial(locate, offline=offline), supervise, options, device
     )

@@ -81,9 +81,9 @@ def _features(
 
 def landmarks(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.adaptation.classifiers import DEFAULT_PENALTY, LandmarkClassifier
+    from wmmd_caffe_compat.adapting.landmarks import FILES, write_landmarks
+    from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, write_predictions
     from wmmd_caffe_compat.data.samples import read_domains
-    from wmmd_caffe_compat.experiments.landmarks import FILES, write_landmarks
-    from wmmd_caffe_compat.experiments.predictions import PREDICTIONS, write_predictions
     from wmmd_caffe_compat.solver.folder import RunFolder
 
     task, out = read_domains(arguments.source, arguments.target), arguments.out

@@ -2,14 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .running import Parser
 
 if TYPE_CHECKING:
     import torch
 
-    from wmmd_caffe_compat.layers import Context
+    from wmmd_caffe_compat.layers import Context, Options
     from wmmd_caffe_compat.net.loading import NetSource
 
 
@@ -51,13 +51,14 @@ def add_net_flags(parser: Parser) -> None:
     )
 
 
-def new_context(arguments: argparse.Namespace) -> "Context":
-    from wmmd_caffe_compat.layers import Context
-    from wmmd_caffe_compat.layers.python import import_user_module
+def net_options(arguments: argparse.Namespace, **settings: Any) -> "Options":
+    """Also imports the modules of `--layers`."""
+    from wmmd_caffe_compat.layers import Options
+    from wmmd_caffe_compat.layers.stock.python import import_user_module
 
     for name in arguments.layers:
         import_user_module(name)
-    return Context(allow_python=arguments.allow_python)
+    return Options(allow_python=arguments.allow_python, **settings)
 
 
 def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
@@ -71,12 +72,14 @@ def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
 
 
 def model_context(arguments: argparse.Namespace) -> "Context":
-    from wmmd_caffe_compat.net.precision import use_precision
+    from wmmd_caffe_compat.layers import Context
+    from wmmd_caffe_compat.net.devices import CPU
+    from wmmd_caffe_compat.net.speed.precision import use_precision
 
-    context = new_context(arguments)
-    context.device = chosen_device(arguments) or context.device
-    use_precision(context, arguments.precision)
-    return context
+    device = chosen_device(arguments) or CPU
+    options = net_options(arguments, device=device, precision=arguments.precision)
+    use_precision(options)
+    return Context(options)
 
 
 def read_model(arguments: argparse.Namespace) -> "NetSource":

@@ -9,7 +9,7 @@ from .progress import progress_bar
 from .running import Parser, numbers, positive, positives
 
 if TYPE_CHECKING:
-    from wmmd_caffe_compat.experiments.predicting import ImageOptions, Predictor
+    from wmmd_caffe_compat.net.predicting import ImageOptions, Predictor
 
 MAX_CLASS_FILE_BYTES = 64 << 20
 
@@ -59,7 +59,7 @@ def add_preprocessing_flags(parser: Parser) -> None:
 
 
 def image_options(arguments: argparse.Namespace) -> "ImageOptions":
-    from wmmd_caffe_compat.experiments.predicting import ImageOptions
+    from wmmd_caffe_compat.net.predicting import ImageOptions
 
     return ImageOptions(
         arguments.input_shape,
@@ -71,7 +71,7 @@ def image_options(arguments: argparse.Namespace) -> "ImageOptions":
 
 
 def new_predictor(arguments: argparse.Namespace) -> "Predictor":
-    from wmmd_caffe_compat.experiments.predicting import Predictor
+    from wmmd_caffe_compat.net.predicting import Predictor
 
     options = image_options(arguments)
     context = model_context(arguments)

@@ -23,7 +23,7 @@ def configure(parser: Parser) -> None:
 
 def reproduce(arguments: argparse.Namespace) -> int:
     """The exit status is 1 if a check fails, and 2 if nothing could be measured."""
-    from wmmd_caffe_compat.experiments.tables import read_table, shipped_tables
+    from wmmd_caffe_compat.reproduce.tables import read_table, shipped_tables
 
     if not arguments.table:
         for name in shipped_tables():
@@ -32,9 +32,9 @@ def reproduce(arguments: argparse.Namespace) -> int:
 
     from wmmd_caffe_compat.data.benchmarks import Sources
     from wmmd_caffe_compat.errors import require
-    from wmmd_caffe_compat.experiments.paper_figures import draw_figure
-    from wmmd_caffe_compat.experiments.reproducing import Reproduction
     from wmmd_caffe_compat.formats.files import find, write_text
+    from wmmd_caffe_compat.reproduce.measuring import Reproduction
+    from wmmd_caffe_compat.reproduce.paper_figures import draw_figure
 
     table = read_table(arguments.table)
     sources = Sources(find(arguments.data) if arguments.data else None, arguments.offline)

@@ -21,9 +21,9 @@ def configure(parser: Parser) -> None:
 
 
 def run_sweep(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.experiments.runs import Recipe
-    from wmmd_caffe_compat.experiments.sweeping import sweep
     from wmmd_caffe_compat.formats.tables import write_csv
+    from wmmd_caffe_compat.reproduce.runs import Recipe
+    from wmmd_caffe_compat.reproduce.sweeping import sweep
     from wmmd_caffe_compat.solver.spec import read_solver
 
     weights = tuple(filter(None, arguments.weights.split(",")))

@@ -36,7 +36,7 @@ def time_layers(arguments: argparse.Namespace) -> None:
     def milliseconds(action: Callable[[], object]) -> float:
         start = perf_counter()
         action()
-        if context.device.type == "cuda":
+        if context.options.device.type == "cuda":
             torch.cuda.synchronize()
         return 1000 * (perf_counter() - start)
 

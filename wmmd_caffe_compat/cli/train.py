@@ -2,13 +2,14 @@
 
 import argparse
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import require
 
 from .cores import sharing_cores
-from .nets import add_net_flags, add_precision_flag, find_weights, new_context
+from .nets import add_net_flags, add_precision_flag, find_weights, net_options
 from .progress import progress_bar
 from .running import Parser
 from .signals import EFFECTS, signal_requests
@@ -57,10 +58,10 @@ def configure(parser: Parser) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.experiments.report import conclude
     from wmmd_caffe_compat.formats.caffe_pb2 import NetState
     from wmmd_caffe_compat.net.devices import gpu_numbers, solver_device, use_gpu
-    from wmmd_caffe_compat.net.precision import use_precision
+    from wmmd_caffe_compat.net.speed.precision import use_precision
+    from wmmd_caffe_compat.report.training import conclude
     from wmmd_caffe_compat.solver import launch
     from wmmd_caffe_compat.solver.spec import read_solver
 
@@ -69,21 +70,21 @@ def train(arguments: argparse.Namespace) -> None:
         "give --snapshot to resume or --weights to fine-tune, not both",
     )
     gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
-    context = new_context(arguments)
-    context.compiles = arguments.compile
+    options = net_options(arguments, compiles=arguments.compile, precision=arguments.precision)
     state = NetState(level=arguments.level, stage=arguments.stage and arguments.stage.split(","))
     spec = read_solver(arguments.solver, arguments.set, state, arguments.dialect)
     if len(gpus) > 1 and launch.team_size() == 1:
         launch.relaunch(len(gpus), arguments.words[arguments.words[0] == "train" :])
-    context.device = use_gpu(launch.local_gpu(gpus)) if gpus else solver_device(spec.param)
-    if not gpus and context.device.type == "cuda" and launch.team_size() > 1:
-        context.device = use_gpu(launch.local_gpu(gpus))
-    use_precision(context, arguments.precision)
+    device = use_gpu(launch.local_gpu(gpus)) if gpus else solver_device(spec.param)
+    if not gpus and device.type == "cuda" and launch.team_size() > 1:
+        device = use_gpu(launch.local_gpu(gpus))
+    options = replace(options, device=device)
+    use_precision(options)
     effects = {name: getattr(arguments, f"{name.lower()}_effect") for name in DEFAULT_EFFECTS}
-    with launch.joined_team(context):
+    with launch.joined_team(options) as context:
         solver = _start(arguments, spec, context)
         is_finished = supervise(solver, effects)
-    if is_finished and context.team.is_lead:
+    if is_finished and context.options.team.is_lead:
         print(conclude(solver, reports=not arguments.no_report).text())
 
 
@@ -94,7 +95,7 @@ def _start(arguments: argparse.Namespace, spec: "SolverSpec", context: "Context"
     from wmmd_caffe_compat.weights.catalog import locate
 
     if arguments.snapshot == "latest":
-        snapshot = context.team.collect(run_folder(spec, arguments.out).latest_state())[0]
+        snapshot = context.options.team.collect(run_folder(spec, arguments.out).latest_state())[0]
         if snapshot is None:
             log.warning("There is no snapshot to resume yet, so this run starts afresh")
     else:
@@ -112,13 +113,15 @@ def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bo
         sharing_cores(),
         signal_requests(effects) as requests,
         progress_bar(
-            "Training", solver.param.max_iter, solver.iteration, solver.context.team.is_lead
+            "Training", solver.param.max_iter, solver.iteration, solver.context.options.team.is_lead
         ) as show,
     ):
 
         def after_step() -> bool:
             show(solver.iteration)
-            saves, stops = solver.context.team.any_of("snapshot" in requests, "stop" in requests)
+            saves, stops = solver.context.options.team.any_of(
+                "snapshot" in requests, "stop" in requests
+            )
             if saves:
                 requests.discard("snapshot")
                 solver.snapshot()

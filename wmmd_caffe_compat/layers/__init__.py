@@ -1,36 +1,32 @@
-"""The layer registry, and one module for each family of layers."""
+"""The layer registry, and one folder for each group of layers."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 from wmmd_caffe_compat.formats.net_spec import layer_function
 
-from . import (  # noqa: F401  (importing a module registers its layers)
-    activation,
-    array_files,
-    convolution,
-    datasets,
-    elementwise,
-    fork_gradients,
-    fork_mmd,
-    inputs,
-    linear,
-    loss,
-    mixed,
-    normalization,
-    pooling,
-    python,
-    recurrent,
-    scoring,
-    self_training,
-    shaping,
-    weighted_mmd,
-    window_data,
-)
+from . import adaptation, data, forks, stock
 from .base import Count, Layer, Shape
-from .context import Context
+from .context import Context, Options, RunState
 from .registry import LAYERS, is_stock, register
 
-__all__ = ["LAYERS", "Context", "Count", "Layer", "Shape", "is_stock", "register"]
+__all__ = [
+    "LAYERS",
+    "Context",
+    "Count",
+    "Layer",
+    "Options",
+    "RunState",
+    "Shape",
+    "is_stock",
+    "register",
+]
+
+# Importing a module registers its layers, so a new file in a group needs no other change.
+for _group in (stock, data, adaptation, forks):
+    for _module in iter_modules(_group.__path__, f"{_group.__name__}."):
+        import_module(_module.name)
 
 
 def __getattr__(name: str) -> Any:

@@ -86,7 +86,7 @@ class Layer(nn.Module):
     @property
     def team(self) -> Team:
         """Test nets run in one process."""
-        return self.context.team if self.training else Team()
+        return self.context.options.team if self.training else Team()
 
     def add_blob(
         self,

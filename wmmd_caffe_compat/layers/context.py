@@ -18,44 +18,62 @@ def fresh_seed() -> int:
     return secrets.randbits(31)
 
 
+@dataclass(frozen=True)
+class Options:
+    """How a run computes. They are settled before its first net is built."""
+
+    device: torch.device = torch.device("cpu")
+    precision: str = "float32"  # or tf32 or bfloat16
+    compiles: bool = False
+    allow_python: bool = False  # a Python layer runs code that the prototxt names
+    feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next
+    team: Team = Team()
+
+
 @dataclass
-class Context:
+class RunState:
     """Every random draw derives from `seed` and a key, so no random state needs to be stored."""
 
     seed: int = field(default_factory=fresh_seed)
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    precision: str = "float32"  # or tf32 or bfloat16
-    compiles: bool = False
     iteration: int = 0
-    allow_python: bool = False  # a Python layer runs code that the prototxt names
-    feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next
-    team: Team = field(default_factory=Team)
-    balance: ClassBalance | None = None
-    images: ImageCache = field(default_factory=ImageCache)
+    stream: tuple[str | int, ...] = ()  # the key of the current step's or test's draws
+    generators: dict[tuple[torch.device, int], torch.Generator] = field(default_factory=dict)
     moving_blobs: set[torch.Tensor] = field(default_factory=set)  # changed without a gradient
     hdf5_inputs: set[Path] = field(default_factory=set)  # which HDF5Output must not overwrite
+
+
+@dataclass
+class Caches:
+    """What only saves time: emptying them changes no result."""
+
+    images: ImageCache = field(default_factory=ImageCache)
     features: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self._generators: dict[tuple[torch.device, int], torch.Generator] = {}
-        self._stream: tuple[str | int, ...] = ()
+
+@dataclass
+class Context:
+    options: Options = Options()
+    state: RunState = field(default_factory=RunState)
+    caches: Caches = field(default_factory=Caches)
+    balance: ClassBalance | None = None
 
     def rng(self, *keys: str | int) -> np.random.Generator:
         numbers = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in keys]
-        return np.random.default_rng([self.seed, *numbers])
+        return np.random.default_rng([self.state.seed, *numbers])
 
     def torch_rng(self, *keys: str | int, device: torch.device | str = "cpu") -> torch.Generator:
         return torch.Generator(device).manual_seed(int(self.rng(*keys).integers(2**63)))
 
     def start_stream(self, *keys: str | int) -> None:
         """Begin the draws of one step or test."""
-        self._stream = keys
-        self._generators.clear()
+        self.state.stream = keys
+        self.state.generators.clear()
 
     def generator(self, device: torch.device, common: bool = False) -> torch.Generator:
         """For the draws of a forward pass. Only `common` draws are the same in every process."""
-        key = device, self.team.rank + 1 if self.team.size > 1 and not common else 0
-        if key not in self._generators:
-            keys = self._stream + key[1:] * bool(key[1])
-            self._generators[key] = self.torch_rng("forward", *keys, device=device)
-        return self._generators[key]
+        team = self.options.team
+        key = device, team.rank + 1 if team.size > 1 and not common else 0
+        if key not in self.state.generators:
+            keys = self.state.stream + key[1:] * bool(key[1])
+            self.state.generators[key] = self.torch_rng("forward", *keys, device=device)
+        return self.state.generators[key]

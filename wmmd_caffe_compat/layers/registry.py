@@ -10,7 +10,7 @@ from .base import Layer
 L = TypeVar("L", bound=Layer)
 
 LAYERS: dict[str, type[Layer]] = {}
-_OWN_MODULES = ("weighted_mmd", "self_training", "fork_mmd", "fork_gradients", "mixed")
+_STOCK_GROUPS = (f"{__package__}.stock.", f"{__package__}.data.")
 
 
 def register(kind: str, **blocks: type) -> Callable[[type[L]], type[L]]:
@@ -33,5 +33,4 @@ def register(kind: str, **blocks: type) -> Callable[[type[L]], type[L]]:
 
 def is_stock(layer: type[Layer]) -> bool:
     """Whether BVLC Caffe has the layer too."""
-    package, _, module = layer.__module__.rpartition(".")
-    return package == __package__ and module not in _OWN_MODULES and layer.__name__ != "ArrayData"
+    return layer.__module__.startswith(_STOCK_GROUPS) and layer.__name__ != "ArrayData"

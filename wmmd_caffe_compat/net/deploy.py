@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers import Shape
-from wmmd_caffe_compat.layers.inputs import DummyData, Parameter
-from wmmd_caffe_compat.layers.loss import SoftmaxWithLoss
-from wmmd_caffe_compat.layers.shaping import Concat, Slice
-from wmmd_caffe_compat.layers.streams import Stream
+from wmmd_caffe_compat.layers.data.inputs import DummyData, Parameter
+from wmmd_caffe_compat.layers.data.streams import Stream
+from wmmd_caffe_compat.layers.stock.loss import SoftmaxWithLoss
+from wmmd_caffe_compat.layers.stock.shaping import Concat, Slice
 
 from .graph import Graph, Node
 

@@ -5,11 +5,11 @@ import numpy as np
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
-from wmmd_caffe_compat.layers.datasets import DatasetLayer
+from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
 from wmmd_caffe_compat.layers.labels import Classifying
-from wmmd_caffe_compat.layers.scoring import Accuracy
-from wmmd_caffe_compat.layers.shaping import Slice
-from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.stock.scoring import Accuracy
+from wmmd_caffe_compat.layers.stock.shaping import Slice
 
 from .graph import Graph, Node
 from .module import NetModule

@@ -17,8 +17,8 @@ import torch
 from wmmd_caffe_compat.data.transfer import sent
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import whole_file
-from wmmd_caffe_compat.layers.datasets import DatasetLayer
-from wmmd_caffe_compat.layers.shaping import Concat
+from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
+from wmmd_caffe_compat.layers.stock.shaping import Concat
 
 from .graph import Node
 from .module import NetModule
@@ -42,7 +42,8 @@ def _frozen_nodes(net: NetModule, entry: int) -> list[Node]:
             and known.issuperset(node.bottoms)
             and layer.is_rowwise(*net.bottom_shapes(node))
             and not any(
-                x.requires_grad or x in net.context.moving_blobs for x in layer.own_parameters()
+                x.requires_grad or x in net.context.state.moving_blobs
+                for x in layer.own_parameters()
             )
         ):
             known.update(node.tops)
@@ -113,7 +114,7 @@ class FrozenTrunk:
 
     def _fill(self, batches: float) -> bool:
         """Look up or compute each layer's table, unless that would not fit or not pay."""
-        stored, signature = self._net.context.features, self._signature()
+        stored, signature = self._net.context.caches.features, self._signature()
         keys = [
             hashlib.sha256(signature + x.dataset.identity() + x.transformer.identity()).hexdigest()
             for x in self._layers
@@ -131,7 +132,9 @@ class FrozenTrunk:
     def _signature(self) -> bytes:
         """The same for the same computation, whatever a net calls its blobs."""
         context, numbers = self._net.context, {self._entry: 0}
-        arithmetic = f"{context.device.type} {context.precision}".removesuffix(" float32")
+        arithmetic = f"{context.options.device.type} {context.options.precision}".removesuffix(
+            " float32"
+        )
         parts = [f"{CACHE_VERSION} {arithmetic}".encode()]
         for node in self._nodes:
             if node.kind.only_trains:
@@ -149,14 +152,14 @@ class FrozenTrunk:
 
     @torch.no_grad()
     def _table(self, key: str, layer: DatasetLayer) -> np.ndarray:
-        folder, rows = self._net.context.feature_folder, len(layer.dataset)
+        folder, rows = self._net.context.options.feature_folder, len(layer.dataset)
         path = folder / f"{key}.npy" if folder else None
         if path and path.exists():
             return np.load(path)
         log.info("Running the frozen layers once over the %d rows of %s", rows, layer.dataset.name)
         own = {self._net.layers[node.index] for node in self._nodes}
         steps = [step for step in self._net.steps({}) if step.layer in own]
-        plan = self._net.plan(steps, self._exits, self._net.context.device, is_fixed=True)
+        plan = self._net.plan(steps, self._exits, self._net.context.options.device, is_fixed=True)
         table = np.empty((rows, sum(self._widths)), np.float32)
         for number, batch in enumerate(layer.plain_batches(np.arange(rows), BLOCK_ROWS)):
             values = plan.run({self._entry: batch})
@@ -170,7 +173,7 @@ class FrozenTrunk:
     def feed_for(self, rows: Sequence[np.ndarray]) -> Values:
         """The exits' values, for some rows of each layer."""
         block = np.concatenate([table[x] for table, x in zip(self._tables, rows, strict=True)])
-        columns = sent(block, self._net.context.device).split(self._widths, dim=1)
+        columns = sent(block, self._net.context.options.device).split(self._widths, dim=1)
         parts = zip(self._exits, columns, self._shapes, strict=True)
         return {value: x.reshape(len(block), *shape) for value, x, shape in parts}
 

@@ -12,10 +12,10 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import find
 from wmmd_caffe_compat.formats.weights import read_weights
 from wmmd_caffe_compat.layers import LAYERS, Context, Shape
-from wmmd_caffe_compat.layers.array_files import HDF5Output, MemoryData
-from wmmd_caffe_compat.layers.inputs import Input
-from wmmd_caffe_compat.layers.scoring import Accuracy
-from wmmd_caffe_compat.layers.streams import Stream
+from wmmd_caffe_compat.layers.data.array_files import HDF5Output, MemoryData
+from wmmd_caffe_compat.layers.data.inputs import Input
+from wmmd_caffe_compat.layers.data.streams import Stream
+from wmmd_caffe_compat.layers.stock.scoring import Accuracy
 
 from .deploy import class_losses, extract
 from .domains import hide_target_labels

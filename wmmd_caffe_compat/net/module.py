@@ -1,7 +1,6 @@
 """A Caffe net as a torch module."""
 
 import logging
-import math
 from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,25 +9,24 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from wmmd_caffe_compat.adaptation.ramps import ramp
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.custom_fields import extended
 from wmmd_caffe_compat.formats.files import StrPath
 from wmmd_caffe_compat.formats.weights import write_weights
 from wmmd_caffe_compat.layers import Context, Layer, Shape
-from wmmd_caffe_compat.layers.inputs import Input
-from wmmd_caffe_compat.layers.normalization import BatchNorm
+from wmmd_caffe_compat.layers.data.inputs import Input
+from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 
 from .graph import Graph, Node
 from .limits import check_blob, check_memory
 from .loading import NetSource
 from .parameters import Parameters, saved_layer
-from .passes import PASSES, Pass
 from .plan import Call, Plan, Setting, Step, Tops, Values
+from .speed.passes import PASSES, Pass
 
 log = logging.getLogger(__name__)
-
-RAMP_STEEPNESS = 5  # the ramp of the forks' GradientScaler at its default alpha
 
 
 class NetModule(nn.Module):
@@ -62,11 +60,13 @@ class NetModule(nn.Module):
                 with located(node):
                     self._add_layer(node)
             self._check_memory()
-            self.params.allocate(self.context.device, share_with.params if share_with else None)
-        self.stack = nn.ModuleList(self.layers).to(self.context.device)
+            self.params.allocate(
+                self.context.options.device, share_with.params if share_with else None
+            )
+        self.stack = nn.ModuleList(self.layers).to(self.context.options.device)
         for layer in self.layers:
             if isinstance(layer, BatchNorm) and not layer.uses_stored_statistics:
-                self.context.moving_blobs.update(layer.own_parameters())
+                self.context.state.moving_blobs.update(layer.own_parameters())
         self.inputs = {
             self.graph.names[top]: top for node in self.graph.of_kind(Input) for top in node.tops
         }
@@ -113,7 +113,7 @@ class NetModule(nn.Module):
         for node in self.graph.nodes:
             if not node.bottoms or node.param.name in trained:
                 held += [self.shapes[top] for top in node.tops]
-        check_memory(held, self.context.device)
+        check_memory(held, self.context.options.device)
 
     def load_weights(self, paths: Sequence[Path], complete: bool = False) -> None:
         if left := self.params.load(paths):
@@ -161,7 +161,7 @@ class NetModule(nn.Module):
         if any(x.shape != self.shapes[value] for value, x in feed.items()):
             self.reshape({value: tuple(x.shape) for value, x in feed.items()})
         tensors = [*feed.values(), *(item.tensor for item in self.params.learnables)]
-        device = tensors[0].device if tensors else self.context.device
+        device = tensors[0].device if tensors else self.context.options.device
         flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
         if (key := (tuple(feed), kept, device, flags)) not in self._plans:
             self._plans[key] = self.plan(self.steps(feed), kept, device, self.has_fixed_weights)
@@ -170,7 +170,7 @@ class NetModule(nn.Module):
     def plan(
         self, steps: list[Step], keep: Collection[int], device: torch.device, is_fixed: bool
     ) -> Plan:
-        precision, compiles = self.context.precision, self.context.compiles
+        precision, compiles = self.context.options.precision, self.context.options.compiles
         setting = Setting(frozenset(keep), self.shapes, device, precision, compiles, is_fixed)
         for rewrite in self.passes:
             steps = rewrite(steps, setting)
@@ -207,13 +207,14 @@ class NetModule(nn.Module):
 
     def loss_weights(self) -> dict[int, float]:
         """By value, at the current iteration."""
-        iteration = self.context.iteration
+        iteration = self.context.state.iteration
         return {
-            value: weight * _ramp(param, iteration) for value, weight, param in self._loss_terms
+            value: weight * ramp(iteration, param.loss_ramp_iter, param.loss_start_iter)
+            for value, weight, param in self._loss_terms
         }
 
     def loss(self, values: Values) -> Tensor:
-        total = torch.zeros((), device=self.context.device)
+        total = torch.zeros((), device=self.context.options.device)
         for value, weight in self.loss_weights().items():
             term = values[value]
             total = total.add(term.sum() if term.dim() else term, alpha=weight)
@@ -222,13 +223,6 @@ class NetModule(nn.Module):
     def train(self, mode: bool = True) -> Self:
         self._plans.clear()
         return super().train(mode)
-
-
-def _ramp(param: pb.LayerParameter, iteration: int) -> float:
-    steps = iteration - param.loss_start_iter
-    if steps < 0 or not param.loss_ramp_iter:
-        return float(steps >= 0)
-    return math.tanh(RAMP_STEEPNESS * steps / param.loss_ramp_iter)
 
 
 def _cutting(call: Call, param: pb.LayerParameter, *bottoms: Tensor) -> Tops:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wmmd_caffe_compat.errors import located
 from wmmd_caffe_compat.layers.blob import Blob
-from wmmd_caffe_compat.layers.inputs import DummyData, Input
+from wmmd_caffe_compat.layers.data.inputs import DummyData, Input
 
 from .module import NetModule
 from .plan import Values
@@ -20,7 +20,7 @@ from .splits import Entry, with_splits
 
 class Stepwise:
     def __init__(self, module: NetModule) -> None:
-        self.module, self.device = module, module.context.device
+        self.module, self.device = module, module.context.options.device
         self.entries = with_splits(module.graph)
         self.blobs: dict[str, Blob] = {}
         self.loss_weights: dict[str, float] = {}

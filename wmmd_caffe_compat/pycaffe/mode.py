@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from wmmd_caffe_compat.layers import LAYERS, Context
+from wmmd_caffe_compat.layers import LAYERS, Context, Options, RunState
 from wmmd_caffe_compat.net.devices import CPU, gpu_numbers, use_gpu
 
 log = logging.getLogger(__name__)
@@ -56,4 +56,4 @@ def layer_type_list() -> list[str]:
 
 def new_context() -> Context:
     device = use_gpu(_mode.gpu) if _mode.on_gpu else CPU
-    return Context(_mode.seeds.getrandbits(31), device, allow_python=True)
+    return Context(Options(device, allow_python=True), RunState(_mode.seeds.getrandbits(31)))

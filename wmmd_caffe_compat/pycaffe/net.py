@@ -14,9 +14,9 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.files import StrPath, find
 from wmmd_caffe_compat.formats.weights import StoredLayer
-from wmmd_caffe_compat.layers.array_files import MemoryData
 from wmmd_caffe_compat.layers.blob import Blob, BlobVec
-from wmmd_caffe_compat.layers.python import PythonLayer
+from wmmd_caffe_compat.layers.data.array_files import MemoryData
+from wmmd_caffe_compat.layers.stock.python import PythonLayer
 from wmmd_caffe_compat.net.graph import ANONYMOUS
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule

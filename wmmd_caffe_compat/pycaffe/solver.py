@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -11,10 +12,33 @@ from wmmd_caffe_compat.net.devices import solver_device
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 from wmmd_caffe_compat.solver import solver as training
+from wmmd_caffe_compat.solver.executor import Executor
 from wmmd_caffe_compat.solver.spec import read_solver
 
 from .mode import new_context
 from .net import Net
+
+
+class _ScriptExecutor(Executor):
+    """Runs on the blobs that a script sees, and keeps all of them."""
+
+    weights_change_only_by_training = False  # a script may edit any layer between steps
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.nets: dict[NetModule, Net] = {}
+        self.latest: Values = {}
+
+    def forward(self, net: NetModule, batches: int, keeps_all: bool = False) -> Values:
+        engine = self.nets[net].engine
+        values = net.run(engine.feed(), keep=range(len(net.shapes)))
+        engine.publish(values)
+        if torch.is_grad_enabled():
+            self.latest = values
+            for tensor in values.values():
+                if tensor.requires_grad:
+                    tensor.retain_grad()
+        return values
 
 
 class Solver:
@@ -23,16 +47,15 @@ class Solver:
     def __init__(self, path: StrPath, kind: str | None = None) -> None:
         spec = read_solver(path, [f"type={kind}"] if kind else [])
         context = new_context()
-        if context.device.type == "cpu" and spec.param.HasField("solver_mode"):
-            context.device = solver_device(spec.param)
-        self._solver = training.Solver(spec, None, spec.weights(), context, keeps_records=False)
-        self._solver.forward = self._forward
-        if self._solver.domains:  # a script may edit any layer between steps
-            self._solver.domains.reuses_frozen_layers = False
+        if context.options.device.type == "cpu" and spec.param.HasField("solver_mode"):
+            context.options = replace(context.options, device=solver_device(spec.param))
+        self._executor = _ScriptExecutor()
+        self._solver = training.Solver(
+            spec, None, spec.weights(), context, keeps_records=False, executor=self._executor
+        )
         self.param = spec.param
         self.net, *self.test_nets = nets = [Net.around(module) for module in self._solver.nets]
-        self._by_module = {net.module: net for net in nets}
-        self._latest: Values = {}
+        self._executor.nets = {net.module: net for net in nets}
         for net in self.test_nets:
             shared = net.engine.params.keys() & self.net.engine.params.keys()
             net.engine.params.update({tensor: self.net.engine.params[tensor] for tensor in shared})
@@ -42,32 +65,21 @@ class Solver:
     def iter(self) -> int:
         return self._solver.iteration
 
-    def _forward(self, module: NetModule) -> Values:
-        engine = self._by_module[module].engine
-        values = module.run(engine.feed(), keep=range(len(module.shapes)))
-        engine.publish(values)
-        if torch.is_grad_enabled():
-            self._latest = values
-            for tensor in values.values():
-                if tensor.requires_grad:
-                    tensor.retain_grad()
-        return values
-
     @contextmanager
     def _synchronized(self) -> Iterator[None]:
         """A script's edits go in before the solver acts, and its results come out after."""
-        for net in self._by_module.values():
+        for net in self._executor.nets.values():
             net.engine.apply_edits()
         yield
         engine = self.net.engine
         for tensor, step in self._solver.updater.last_steps.items():
             engine.params[tensor].gradients.set(step)
         # Last to first, so that an in-place blob ends with its earliest gradient, as in Caffe.
-        for value, tensor in sorted(self._latest.items(), reverse=True):
+        for value, tensor in sorted(self._executor.latest.items(), reverse=True):
             if tensor.retains_grad and tensor.grad is not None:
                 engine.blobs[engine.module.graph.names[value]].gradients.set(tensor.grad)
-        self._latest = {}
-        for net in self._by_module.values():
+        self._executor.latest = {}
+        for net in self._executor.nets.values():
             net.engine.refresh_params()
 
     def step(self, iterations: int) -> None:
@@ -84,7 +96,7 @@ class Solver:
                     engine.params[item.tensor].gradients.get(engine.device).contiguous().clone()
                 )
             solver.updater.apply(self.iter, solver.schedule.advance(self.iter))
-            solver.context.iteration += 1
+            solver.context.state.iteration += 1
 
     def solve(self, resume_file: StrPath | None = None) -> None:
         if resume_file:

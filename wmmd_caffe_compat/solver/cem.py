@@ -30,7 +30,7 @@ class ClassificationEM:
         with located(domains.main_loss):
             labels = check_label_range(domains.source, domains.classes, ignored)
         shares = class_shares(torch.from_numpy(labels), domains.classes)
-        self.balance = net.context.balance = ClassBalance(shares.to(net.context.device))
+        self.balance = net.context.balance = ClassBalance(shares.to(net.context.options.device))
         self.apply_given_prior()
 
     def apply_given_prior(self) -> None:

@@ -5,7 +5,7 @@ from typing import NoReturn
 import torch
 
 from wmmd_caffe_compat.errors import InputError
-from wmmd_caffe_compat.layers.streams import Stream
+from wmmd_caffe_compat.layers.data.streams import Stream
 from wmmd_caffe_compat.net.module import NetModule
 
 _REMEDY = (
@@ -23,8 +23,8 @@ def check_parameters(net: NetModule) -> None:
         # The extremes are NaN if any value is, and finding them needs no second tensor.
         if not torch.stack(item.tensor.detach().aminmax()).isfinite().all():
             raise DivergenceError(
-                f"{net.source}: by iteration {net.context.iteration}, layer '{item.slots[0][0]}' "
-                f"has weights that are not finite. {_REMEDY}"
+                f"{net.source}: by iteration {net.context.state.iteration}, "
+                f"layer '{item.slots[0][0]}' has weights that are not finite. {_REMEDY}"
             )
 
 
@@ -32,7 +32,7 @@ def check_parameters(net: NetModule) -> None:
 def explain_loss(net: NetModule, passes: int) -> NoReturn:
     """Replay the last step's forward passes, keeping every blob."""
     check_parameters(net)
-    net.context.start_stream("train", net.context.iteration)
+    net.context.start_stream("train", net.context.state.iteration)
     for layer in net.layers:
         if isinstance(layer, Stream):
             layer.position -= passes
@@ -43,6 +43,6 @@ def explain_loss(net: NetModule, passes: int) -> NoReturn:
             culprit = f"'{net.graph.names[faulty[0]]}' from {net.graph.producers[faulty[0]]}"
             break
     raise DivergenceError(
-        f"{net.source}: the loss is not finite at iteration {net.context.iteration}; the first "
-        f"such value is {culprit}. {_REMEDY}"
+        f"{net.source}: the loss is not finite at iteration {net.context.state.iteration}; "
+        f"the first such value is {culprit}. {_REMEDY}"
     )

@@ -57,7 +57,7 @@ class Journal:
     def training(
         self, net: NetModule, values: Values, loss: float, rate: float, every: int
     ) -> None:
-        iteration, (then, before) = net.context.iteration, self._last
+        iteration, (then, before) = net.context.state.iteration, self._last
         seconds = time.perf_counter() - then
         speed = f"{(iteration - before) / seconds:g} iter/s, {seconds:g}s/{every} iters"
         log.info("Iteration %d (%s), loss = %g", iteration, speed, loss)
@@ -68,7 +68,7 @@ class Journal:
 
     def test(self, number: int, net: NetModule, values: Values) -> dict[str, Any]:
         outputs = self._outputs("Test", net, values)
-        self._record("test", net.context.iteration, net=number, outputs=outputs)
+        self._record("test", net.context.state.iteration, net=number, outputs=outputs)
         return outputs
 
     def class_weights(self, iteration: int, balance: ClassBalance) -> None:

@@ -5,13 +5,15 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NoReturn
 
 import torch
 from torch import distributed
 
 from wmmd_caffe_compat.errors import require
-from wmmd_caffe_compat.layers import Context
+from wmmd_caffe_compat.layers import Context, Options, RunState
+from wmmd_caffe_compat.layers.context import fresh_seed
 from wmmd_caffe_compat.layers.team import Team
 
 log = logging.getLogger(__name__)
@@ -38,19 +40,19 @@ def relaunch(processes: int, arguments: Sequence[str]) -> NoReturn:
 
 
 @contextmanager
-def joined_team(context: Context) -> Iterator[None]:
+def joined_team(options: Options) -> Iterator[Context]:
     if team_size() == 1:
-        yield
+        yield Context(options)
         return
-    on_gpu = context.device.type == "cuda"
+    on_gpu = options.device.type == "cuda"
     distributed.init_process_group("nccl" if on_gpu else "gloo")
     try:
         host_group = distributed.new_group(backend="gloo") if on_gpu else None
-        context.team = Team(distributed.get_rank(), distributed.get_world_size(), host_group)
-        context.seed = context.team.collect(context.seed)[0]
-        if not context.team.is_lead:
+        team = Team(distributed.get_rank(), distributed.get_world_size(), host_group)
+        seed = team.collect(fresh_seed())[0]
+        if not team.is_lead:
             logging.getLogger("wmmd_caffe_compat").setLevel(logging.ERROR)
-        log.info("%d processes train, each on its own batch_size rows", context.team.size)
-        yield
+        log.info("%d processes train, each on its own batch_size rows", team.size)
+        yield Context(replace(options, team=team), RunState(seed))
     finally:
         distributed.destroy_process_group()

@@ -17,5 +17,5 @@ def check_snapshots(param: SolverParameter, net: NetModule, folder: RunFolder) -
     folder.check_writable(saves * (model + state))
     for path, iteration in folder.snapshots().items():
         is_due = iteration == param.max_iter or (param.snapshot and iteration % param.snapshot == 0)
-        if is_due and net.context.iteration < iteration <= param.max_iter:
+        if is_due and net.context.state.iteration < iteration <= param.max_iter:
             folder.check_not_input(path)

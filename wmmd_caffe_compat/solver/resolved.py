@@ -11,8 +11,8 @@ from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import find
 from wmmd_caffe_compat.formats.text import to_prototxt
-from wmmd_caffe_compat.layers.fork_mmd import SampledMMD
-from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.forks.mmd import SampledMMD
 from wmmd_caffe_compat.net.loading import NetSource
 from wmmd_caffe_compat.net.module import NetModule
 
@@ -35,7 +35,7 @@ def resolved_prototxts(spec: SolverSpec, seed: int) -> dict[str, str]:
 
 
 def record_start(spec: SolverSpec, net: NetModule, folder: RunFolder) -> None:
-    iteration, seed = net.context.iteration, net.context.seed
+    iteration, seed = net.context.state.iteration, net.context.state.seed
     folder.begin(iteration)
     for name, text in resolved_prototxts(spec, seed).items():
         if not folder.is_input(folder.path / name):

@@ -53,14 +53,16 @@ def write_snapshot(
     context, is_hdf5 = nets[0].context, solver.snapshot_format == SolverParameter.HDF5
     form, suffix = ("HDF5", ".h5") if is_hdf5 else ("binary proto", "")
     path, model = (
-        folder.claim(folder.snapshot(context.iteration, kind + suffix))
+        folder.claim(folder.snapshot(context.state.iteration, kind + suffix))
         for kind in (".solverstate", ".caffemodel")
     )
     log.info("Snapshotting to %s file %s", form, model)
     nets[0].save_weights(model, updater.last_steps if solver.snapshot_diff else None)
     log.info("Snapshotting solver state to %s file %s", form, path)
     history, arrays = updater.history(), collect_state(nets)
-    state = SolverState(context.iteration, str(model), current_step, history, context.seed, arrays)
+    state = SolverState(
+        context.state.iteration, str(model), current_step, history, context.state.seed, arrays
+    )
     write_solverstate(path, state)
     return model
 

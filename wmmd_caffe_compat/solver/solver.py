@@ -14,17 +14,16 @@ from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.solverstate import read_solverstate
 from wmmd_caffe_compat.layers import Context
-from wmmd_caffe_compat.layers.context import fresh_seed
-from wmmd_caffe_compat.layers.fork_mmd import prior_counter
-from wmmd_caffe_compat.layers.streams import Stream
-from wmmd_caffe_compat.layers.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.data.streams import Stream
+from wmmd_caffe_compat.layers.forks.mmd import prior_counter
 from wmmd_caffe_compat.net.domains import check_labels, target_nodes
-from wmmd_caffe_compat.net.frozen import FrozenTrunk
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 
 from .cem import ClassificationEM
 from .divergence import check_parameters, explain_loss
+from .executor import Executor
 from .folder import RunFolder, run_folder
 from .journal import Journal, log_magnitudes, mean_values
 from .preflight import check_snapshots
@@ -46,37 +45,38 @@ class Solver:
         weights: Sequence[Path] = (),
         context: Context | None = None,
         keeps_records: bool = True,
+        executor: Executor | None = None,
     ) -> None:
         """Without `keeps_records`, snapshots are the only files written, as in Caffe."""
         self.spec, self.param = spec, spec.param
-        self.context = context or Context(fresh_seed())
+        self.context = context or Context()
         if self.param.random_seed >= 0:
-            self.context.seed = self.param.random_seed
+            self.context.state.seed = self.param.random_seed
         self.net = NetModule(spec.train, self.context, weights)
         self.test_nets = [NetModule(net, self.context, share_with=self.net) for net in spec.tests]
         for net in self.nets:
             check_labels(net)
         self._load_into_test_nets(weights)
-        self.updater = Updater(self.param, self.net.params.learnables, self.context.team)
+        self.updater = Updater(self.param, self.net.params.learnables, self.context.options.team)
         self.schedule = RateSchedule(self.param)
         self.domains, self.cem = self._adaptation()
         self._prior_counter = prior_counter(self.net.layers)
         self.folder = out if isinstance(out, RunFolder) else run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
         self.folder.protect([spec.origin, *filter(None, origins), *weights, *named_files(spec)])
-        keeps_records &= self.context.team.is_lead
+        keeps_records &= self.context.options.team.is_lead
         self.journal = Journal(self.folder.record if keeps_records else lambda *_, **__: None)
         self.model: Path | None = None  # the latest snapshot's weights
-        # How each net is run. The pycaffe surface puts its own here, to see every blob.
-        self.forward: Callable[[NetModule], Values] = self._forward
+        self.executor = executor or Executor()
+        if self.domains:
+            self.domains.reuses_frozen_layers = self.executor.weights_change_only_by_training
         self._losses: deque[Tensor] = deque(maxlen=self.param.average_loss)
-        self._trunks: dict[NetModule, FrozenTrunk | None] = {}
         self._snapshot_iteration = -1
         self._keeps_records, self._has_begun = keeps_records, False
 
     @property
     def iteration(self) -> int:
-        return self.context.iteration
+        return self.context.state.iteration
 
     @property
     def nets(self) -> list[NetModule]:
@@ -112,14 +112,12 @@ class Solver:
         wanted = self.param.debug_info or self.net.source.param.debug_info
         return wanted and self._is_due(self.param.display)
 
-    def _forward(self, net: NetModule) -> Values:
-        if self._shows_blobs():
-            return net.run(keep=range(len(net.shapes)))
-        if net not in self._trunks:  # found on first use, when the weights are final
-            batches = [self.param.max_iter * self.param.iter_size, *self.param.test_iter]
-            self._trunks[net] = FrozenTrunk.of_data_layers(net, batches[self.nets.index(net)])
-        trunk = self._trunks[net]
-        return net.run(trunk.next_feed() if trunk else None)
+    def _batches(self, net: NetModule) -> int:
+        counts = [self.param.max_iter * self.param.iter_size, *self.param.test_iter]
+        return counts[self.nets.index(net)]
+
+    def forward(self, net: NetModule) -> Values:
+        return self.executor.forward(net, self._batches(net), self._shows_blobs())
 
     def begin(self) -> None:
         """Check that results can be kept, and record what this run uses. Runs once."""
@@ -147,14 +145,14 @@ class Solver:
             self.journal.training(self.net, values, self.smoothed_loss(), rate, param.display)
         self._report_counted_prior()
         self.updater.apply(self.iteration, rate)
-        self.context.iteration += 1
+        self.context.state.iteration += 1
         if self._is_due(param.snapshot):
             self.snapshot()
 
     def _report_counted_prior(self) -> None:
         """In the WMMD-Caffe dialect a layer, not the CEM step, updates the target prior."""
         if self._prior_counter and self.context.balance:
-            can_look = self.context.device.type == "cpu" or self._is_due(self.param.display)
+            can_look = self.context.options.device.type == "cpu" or self._is_due(self.param.display)
             if can_look and self._prior_counter.take_update():
                 self.journal.class_weights(self.iteration, self.context.balance)
 
@@ -164,12 +162,12 @@ class Solver:
         self.context.start_stream("train", self.iteration)
         losses = []
         for _ in range(self.param.iter_size):
-            values = self.forward(self.net)
-            loss = self.net.loss(values)
-            self.updater.accumulate(loss)
-            losses.append(loss.detach())
+            values, loss = self.executor.train_pass(
+                self.net, self._batches(self.net), self._shows_blobs(), self.updater.accumulate
+            )
+            losses.append(loss)
         self._losses.append(losses[0] if len(losses) == 1 else torch.stack(losses).mean())
-        self.context.team.average([self._losses[-1]])
+        self.context.options.team.average([self._losses[-1]])
         # Reading the loss would stall a GPU, so there it is checked only when it is displayed.
         is_checked = loss.is_cpu or self._is_due(self.param.display)
         if is_checked and not math.isfinite(self._losses[-1]):
@@ -184,7 +182,7 @@ class Solver:
         """Each test net's outputs, averaged over its `test_iter` batches."""
         self.begin()
         results: list[dict[str, Any]] = []
-        if not self.context.team.is_lead:
+        if not self.context.options.team.is_lead:
             return results
         for number, (net, batches) in enumerate(
             zip(self.test_nets, self.param.test_iter, strict=True)
@@ -237,7 +235,7 @@ class Solver:
     def snapshot(self) -> None:
         self.begin()
         check_parameters(self.net)
-        if self.context.team.is_lead:
+        if self.context.options.team.is_lead:
             step = self.schedule.current_step
             self.model = write_snapshot(self.param, self.nets, self.updater, step, self.folder)
             self._snapshot_iteration = self.iteration
@@ -252,12 +250,12 @@ class Solver:
                 log.info("Caffe wrote this state, so the data restarts from its beginning")
             elif self.param.random_seed not in (-1, state.seed):
                 log.warning("Continuing with the snapshot's seed, %d, not random_seed", state.seed)
-            self.context.seed = self.context.seed if state.seed is None else state.seed
+            self.context.state.seed = self.context.state.seed if state.seed is None else state.seed
             restore_state(self.nets, state.arrays)
         if self.cem:
             self.cem.apply_given_prior()
         self.net.load_weights([self.model], complete=True)
-        self.context.iteration = self._snapshot_iteration = state.iteration
+        self.context.state.iteration = self._snapshot_iteration = state.iteration
         self.schedule.current_step = state.current_step
         self.folder.protect([path, self.model])
         self._losses.clear()

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.layers.datasets import DatasetLayer
-from wmmd_caffe_compat.layers.linear import InnerProduct
+from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
+from wmmd_caffe_compat.layers.stock.linear import InnerProduct
 from wmmd_caffe_compat.net.deploy import class_losses, extract
 from wmmd_caffe_compat.net.domains import datasets_behind, target_nodes
 from wmmd_caffe_compat.net.frozen import FrozenTrunk
@@ -69,7 +69,7 @@ class Domains:
 
     def predict_together(self, layer: DatasetLayer, rows: np.ndarray) -> Predictions:
         """Each process predicts its share of the rows, and all of them get the whole."""
-        team, device = layer.team, layer.context.device
+        team, device = layer.team, layer.context.options.device
         if team.size == 1:
             return self.predict(layer, rows)
         own = self.predict(layer, team.own(np.resize(rows, max(len(rows), team.size))))

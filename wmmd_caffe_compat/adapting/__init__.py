@@ -1,0 +1,1 @@
+"""A user's task: read, encode, fit, and a saved model."""

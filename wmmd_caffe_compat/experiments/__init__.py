@@ -1,1 +1,0 @@
-"""Whole tasks built on the solver: predicting, adapting, sweeping and reproducing."""

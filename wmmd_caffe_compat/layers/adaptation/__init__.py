@@ -1,0 +1,1 @@
+"""The layers of WDAN and wdan-plus."""

@@ -1,0 +1,60 @@
+"""The base of the layers that read batches from files."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+from torch import Tensor
+
+from wmmd_caffe_compat.data.order import Prefetcher
+
+from .inputs import Source
+
+Batch = TypeVar("Batch")
+
+PREFETCH_DEPTH = 4
+PREFETCH_VALUES = 64 << 20  # a very large batch is loaded only one ahead
+
+
+class Stream(Source, Generic[Batch]):
+    """Batch number `position` depends on nothing but the seed; see `data.order`."""
+
+    stateful: ClassVar[tuple[str, ...]] = ("position",)
+    position = 0
+
+    def load(self, position: int) -> Batch:
+        """Read a batch on the host, perhaps on another thread."""
+        raise NotImplementedError
+
+    def deliver(self, batch: Batch) -> tuple[Tensor, ...]:
+        """Turn it into tops on the device."""
+        raise NotImplementedError
+
+    def start_loading(self, depth: int = PREFETCH_DEPTH) -> None:
+        affordable = max(PREFETCH_VALUES // max(sum(map(math.prod, self.shapes)), 1), 1)
+        self.prefetcher = Prefetcher(self.load, min(depth, affordable))
+
+    def forward(self) -> tuple[Tensor, ...]:
+        batch = self.prefetcher.get(self.position)
+        self.position += 1
+        return self.deliver(batch)
+
+    def restore_state(self, state: dict[str, Tensor]) -> None:
+        super().restore_state(state)
+        self.prefetcher.cancel()  # those batches may belong to another seed
+
+    def rng(self, purpose: str, number: int = 0) -> np.random.Generator:
+        return self.context.rng(purpose, self.param.top[0], self.param.phase, number)
+
+    def shuffler(
+        self, draw: Callable[[np.random.Generator], np.ndarray]
+    ) -> Callable[[int], np.ndarray]:
+        """Gives each epoch's order of rows, as `draw` makes it."""
+
+        @lru_cache(maxsize=4)
+        def permutation(seed: int, epoch: int) -> np.ndarray:
+            return draw(self.rng("order", epoch))
+
+        return lambda epoch: permutation(self.context.state.seed, epoch)

@@ -1,0 +1,1 @@
+"""The layers that Caffe's forks add."""

@@ -1,0 +1,1 @@
+"""The layers of BVLC Caffe that compute."""

@@ -1,0 +1,1 @@
+"""Passes that rewrite a plan to run faster, and their kernels."""

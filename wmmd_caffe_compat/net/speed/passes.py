@@ -1,0 +1,104 @@
+"""Rewrites that make a plan faster. In float32 they change results by no more than rounding."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
+from wmmd_caffe_compat.layers import Layer
+from wmmd_caffe_compat.layers.stock.activation import ReLU
+from wmmd_caffe_compat.layers.stock.convolution import Convolution
+from wmmd_caffe_compat.layers.stock.elementwise import Eltwise, Scale, is_per_channel_scale
+from wmmd_caffe_compat.layers.stock.linear import InnerProduct
+from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
+from wmmd_caffe_compat.layers.stock.pooling import Pooling
+from wmmd_caffe_compat.net.plan import Call, Setting, Step, Tops, chains
+
+from .compiling import compile_stretches
+from .fixed_weights import fold_normalizations, pack_weights
+from .fourier import convolve_spectra
+from .pieces import run_in_pieces
+from .precision import multiply_in_bfloat16
+from .products import route_products
+
+Pass = Callable[[list[Step], Setting], list[Step]]
+
+
+def pool_before_relu(steps: list[Step], setting: Setting) -> list[Step]:
+    """The maximum commutes with ReLU, which then has a fraction of the values to visit."""
+    rewritten = list(steps)
+    for first, second in chains(steps, setting, [ReLU], [Pooling]):
+        relu, pool = steps[first], steps[second]
+        assert isinstance(pool.layer, Pooling)
+        if (
+            relu.layer.param.relu_param.negative_slope == 0
+            and pool.layer.method == PoolingParameter.MAX
+            and len(pool.tops) == 1
+            and pool.layer.windows(setting.shapes[relu.tops[0]][2:]).none_empty
+        ):
+            rewritten[first] = replace(pool, bottoms=relu.bottoms, tops=relu.tops)
+            rewritten[second] = replace(relu, bottoms=pool.bottoms, tops=pool.tops)
+    return rewritten
+
+
+def merge_scale_into_batch_norm(steps: list[Step], setting: Setting) -> list[Step]:
+    """torch's batch normalisation applies the scale and shift in the same pass."""
+    rewritten: list[Step | None] = list(steps)
+    for first, second in chains(steps, setting, [BatchNorm], [Scale]):
+        norm, scale = steps[first], steps[second]
+        if is_per_channel_scale(scale.layer):
+            call = partial(_with_blobs_of, scale.layer, norm.call)
+            rewritten[first] = replace(
+                norm, call=call, tops=scale.tops, differentiated=scale.differentiated
+            )
+            rewritten[second] = None
+    return [step for step in rewritten if step]
+
+
+def _with_blobs_of(layer: Layer, call: Call, x: Tensor) -> Tops:
+    return call(x, *layer.blobs)
+
+
+def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
+    """After layers that return a new tensor, which their own gradients do not need."""
+    rewritten, kinds = list(steps), [Convolution, InnerProduct, Pooling, BatchNorm, Eltwise]
+    for _, index in chains(steps, setting, kinds, [ReLU]):
+        relu = steps[index]
+        if relu.layer.param.relu_param.negative_slope >= 0:
+            rewritten[index] = replace(relu, call=partial(relu.call, inplace=True), plain=False)
+    return rewritten
+
+
+def _on_channels_last(call: Call, *bottoms: Tensor) -> Tops:
+    # `to` restrides even a one-channel image, where `contiguous` sees nothing to do.
+    return call(*[x.to(memory_format=torch.channels_last) for x in bottoms])
+
+
+def channels_last(steps: list[Step], setting: Setting) -> list[Step]:
+    """The CPU's convolution and pooling are vectorised along channels. Later layers follow suit."""
+    return [
+        replace(step, call=partial(_on_channels_last, step.call), plain=False)
+        if setting.device.type == "cpu"
+        and isinstance(step.layer, Convolution | Pooling)
+        and all(len(setting.shapes[value]) == 4 for value in step.bottoms)
+        else step
+        for step in steps
+    ]
+
+
+PASSES: tuple[Pass, ...] = (
+    fold_normalizations,
+    merge_scale_into_batch_norm,
+    pool_before_relu,
+    convolve_spectra,  # before the next, because changing its views in place would cost a copy
+    relu_in_place,
+    pack_weights,
+    route_products,
+    multiply_in_bfloat16,
+    channels_last,
+    run_in_pieces,
+    compile_stretches,
+)

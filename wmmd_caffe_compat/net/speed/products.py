@@ -1,0 +1,86 @@
+"""Faster routes for the matrix products of fully connected layers on the CPU."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wmmd_caffe_compat.layers.stock.linear import InnerProduct
+from wmmd_caffe_compat.net.plan import Setting, Step
+
+# torch multiplies with MKL, which uses AVX-512 only on Intel's processors. oneDNN uses it on all.
+PREFERS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+MIN_ONEDNN_MULTIPLICATIONS = 4 << 20  # fewer do not repay its slower call
+
+
+class _ByTranspose(torch.autograd.Function):
+    """a bᵀ through oneDNN, by the operator that torch.compile emits."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        dense = b if b.T.is_contiguous() else b.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(a, dense, None, "none", [], "")
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (a, b), (for_a, for_b) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            _ByTranspose.apply(gradient, b.T) if for_a else None,
+            _ByTranspose.apply(gradient.T, a.T) if for_b else None,
+        )
+
+
+def _through_onednn(x: Tensor, weight: Tensor) -> Tensor:
+    if torch.is_autocast_enabled("cpu"):  # which does not know this operator
+        x, weight = (each.to(torch.get_autocast_dtype("cpu")) for each in (x, weight))
+    return x @ weight.T if x.dtype == torch.float64 else _ByTranspose.apply(x, weight)
+
+
+def _weights_first(x: Tensor, weight: Tensor) -> Tensor:
+    """For a few rows, W xᵀ is faster than x Wᵀ."""
+    return (weight @ x.T).T.contiguous()
+
+
+def _outputs_in_parts(x: Tensor, weight: Tensor) -> Tensor:
+    """One row alone would get only one thread."""
+    parts = weight.unflatten(0, (math.gcd(len(weight), 8), -1))
+    return torch.bmm(x.expand(len(parts), -1, -1), parts.mT).transpose(0, 1).flatten(1)
+
+
+Product = Callable[[Tensor, Tensor], Tensor]
+
+
+def _route(layer: InnerProduct, rows: int) -> Product | None:
+    if PREFERS_ONEDNN and rows * layer.inputs * layer.outputs >= MIN_ONEDNN_MULTIPLICATIONS:
+        return _through_onednn
+    if layer.outputs <= max(4 * rows, 64):
+        return None
+    return _outputs_in_parts if rows == 1 else _weights_first
+
+
+def _multiply(product: Product, layer: InnerProduct, x: Tensor) -> Tensor:
+    weight, *bias = layer.blobs
+    y = product(x.flatten(1), weight)
+    return y + bias[0].to(y.dtype) if bias else y
+
+
+def route_products(steps: list[Step], setting: Setting) -> list[Step]:
+    def rewritten(step: Step) -> Step:
+        layer = step.layer
+        if not (step.plain and type(layer) is InnerProduct and layer.axis == 1):
+            return step
+        if layer.param.inner_product_param.transpose:
+            return step
+        product = _route(layer, setting.shapes[step.tops[0]][0])
+        if product is None:
+            return step
+        return replace(step, call=partial(_multiply, product, layer), plain=False)
+
+    return list(map(rewritten, steps)) if setting.device.type == "cpu" else steps

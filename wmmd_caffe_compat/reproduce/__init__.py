@@ -1,0 +1,1 @@
+"""Many runs: the published tables and figures, and sweeps."""
