@@ -1,9 +1,17 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support import layer, metrics, sets, wdan_task, weights, write
+from wmmd_caffe_compat.data.dataset import ArrayDataset
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.text import read_prototxt
+from wmmd_caffe_compat.layers import Context, Options
+from wmmd_caffe_compat.solver.solver import Solver
+from wmmd_caffe_compat.solver.spec import solver_spec
+from wmmd_caffe_compat.solver.summary import summarize
 
 
 def train(wmmd, out, *settings, extra=(), status=0):
@@ -119,3 +127,40 @@ def test_a_partial_e_step_still_labels_every_row_that_trains(wmmd):
     train(wmmd, "all", fixed)
     train(wmmd, "next", fixed, "cem_param.max_rows=10")
     assert model("all") == model("next")
+
+
+def test_training_from_messages_and_datasets_touches_no_file(wmmd):
+    param = read_prototxt(wdan_task(), pb.SolverParameter)
+    train(wmmd, "files", "base_lr=0.04")
+    expected = weights("files/m_iter_60.caffemodel")["scores", 0]
+    updates = metrics("files", "cem")
+    net = read_prototxt(Path("net.prototxt"), pb.NetParameter)
+    datasets = {x: ArrayDataset(x, *np.load(x).values()) for x in ("source.npz", "target.npz")}
+    Path("empty").mkdir()
+    os.chdir("empty")
+    records = []
+
+    def solved(*settings, start=None):
+        solver = Solver(
+            solver_spec(param, net, settings),
+            context=Context(Options(datasets=datasets)),
+            keeps_records=False,
+            record=lambda kind, at, **fields: records.append(
+                {"kind": kind, "iteration": at, **fields}
+            ),
+        )
+        if start:
+            solver.cem.start_from(start)
+        solver.solve()
+        summarize(solver)
+        return solver
+
+    scores = next(x for x in solved("base_lr=0.04").net.layers if x.param.name == "scores")
+    np.testing.assert_array_equal(scores.blobs[0].detach(), expected)
+    assert [x for x in records if x["kind"] == "cem"] == updates
+    assert (records[0]["kind"], records[-1]["kind"]) == ("start", "summary")
+    held = solved("cem_param.damping=1", start=[2, 1, 1]).cem
+    assert held.class_weights.tolist() == [1.5, 0.75, 0.75]
+    assert (held.pseudo_labels.numpy() == datasets["target.npz"].labels()).mean() > 0.9
+    assert os.listdir() == []
+    assert param.base_lr == pytest.approx(0.05)

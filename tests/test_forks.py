@@ -10,7 +10,7 @@ import torch
 from support import DATA, build, dense, inputs, layer, metrics, sets, weights, write, write_images
 from wmmd_caffe_compat import InputError
 from wmmd_caffe_compat.adaptation import sampling
-from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 
 
@@ -89,7 +89,8 @@ def test_the_releases_recorded_gradients(number, monkeypatch):
         + layer("MMDLoss", "x y prior", "x", f"mmd_param {{ {settings} }}"),
         pb.TRAIN,
     )
-    net.context.balance = ClassBalance(torch.tensor(case["source_prior"]).float())
+    net.context.state.cem = ClassificationEM(range(10), 0)
+    net.context.state.cem.source_prior.copy_(torch.tensor(case["source_prior"]))
     found, outputs = gradients(
         net, x=case["features"], y=case["labels"], prior=case["target_prior"]
     )
@@ -105,20 +106,20 @@ def scheduled_net(settings):
         + layer("Power", "x", "through", "loss_weight: 1"),
         pb.TRAIN,
     )
-    net.context.balance = ClassBalance(torch.full((10,), 0.1))
+    net.context.state.cem = ClassificationEM(range(10), 0)
     return net
 
 
 def test_the_releases_recorded_schedule_and_priors():
     recorded = dict(np.load(DATA / "mmd_schedule.npz"))
     net = scheduled_net(f"entropy_thresh: {recorded['entropy_thresh']}")
-    balance = net.context.balance
+    cem = net.context.state.cem
     for step, (logits, labels) in enumerate(
         zip(recorded["logits"], recorded["labels"], strict=True)
     ):
-        found, _ = gradients(net, x=logits, y=labels, prior=balance.target_prior.numpy())
+        found, _ = gradients(net, x=logits, y=labels, prior=cem.target_prior.numpy())
         assert (not found["x"].any()) == recorded["gradient_zeroed"][step], step
-        np.testing.assert_array_equal(balance.target_prior, recorded["target_prior_after"][step])
+        np.testing.assert_array_equal(cem.target_prior, recorded["target_prior_after"][step])
 
 
 def test_without_the_lock_it_counts_first_and_keeps_the_prior_if_no_row_is_sure():
@@ -126,7 +127,7 @@ def test_without_the_lock_it_counts_first_and_keeps_the_prior_if_no_row_is_sure(
     given = {"x": random(16, 10), "y": np.tile([[3, -1], [-1, 3]], (8, 1)), "prior": [0.1] * 10}
     zeroed = [not gradients(net, **given)[0]["x"].any() for _ in range(126)]
     assert zeroed == [True] * 125 + [False]
-    assert net.context.balance.target_prior.tolist() == pytest.approx([0.1] * 10)
+    assert net.context.state.cem.target_prior.tolist() == pytest.approx([0.1] * 10)
 
 
 def test_quadruples_are_drawn_as_the_forks_draw_them():

@@ -7,8 +7,8 @@ from scipy.optimize import minimize
 
 from support import build, inputs, layer
 from wmmd_caffe_compat import WeightedMMD
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.adaptation.mmd import COVARIANCE_RIDGE, optimal_kernel_weights
-from wmmd_caffe_compat.adaptation.priors import ClassBalance
 
 ESTIMATORS = pytest.mark.parametrize("estimator", ["quadratic", "linear"])
 
@@ -70,8 +70,8 @@ def test_the_layer_reports_the_value_and_weighs_the_gradient(estimator):
         inputs(s=source.shape, t=target.shape, y=labels.shape)
         + layer("WeightedMMDLoss", "s t y", "wmmd", settings)
     )
-    net.context.balance = ClassBalance(torch.ones(len(alpha)))
-    net.context.balance.set_target_prior(torch.tensor(alpha))
+    net.context.state.cem = ClassificationEM(range(len(alpha)), 0)
+    net.context.state.cem.class_weights.copy_(torch.tensor(alpha))
     s = torch.tensor(source, dtype=torch.float32, requires_grad=True)
     values = net.run({0: s, 1: torch.tensor(target).float(), 2: torch.tensor(labels).float()})
     net.loss(values).backward()

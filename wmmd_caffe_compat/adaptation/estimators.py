@@ -22,6 +22,28 @@ SIZE_HANDICAP = 0.4
 VOTE_SHARE = 0.6  # the vote decides a row's class, and the net's dissent lowers its confidence
 
 
+Estimator = Callable[[Tensor, Tensor], Tensor]
+ESTIMATORS: dict[str, Estimator] = {}
+
+
+def register_estimator(name: str) -> Callable[[Estimator], Estimator]:
+    def add(estimator: Estimator) -> Estimator:
+        if ESTIMATORS.setdefault(name.lower(), estimator) is not estimator:
+            raise ValueError(f"there is already an estimator named {name!r}")
+        return estimator
+
+    return add
+
+
+def find_estimator(wanted: str | Estimator) -> Estimator:
+    if callable(wanted):
+        return wanted
+    if str(wanted).lower() not in ESTIMATORS:
+        raise ValueError(f"estimator must be one of {', '.join(ESTIMATORS)}, not {wanted!r}")
+    return ESTIMATORS[wanted.lower()]
+
+
+@register_estimator("counts")
 def own_scores(scores: Tensor, features: Tensor) -> Tensor:
     """The paper's: the net's own softmax."""
     return scores.softmax(1)
@@ -57,6 +79,7 @@ def _vote(posteriors: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
     return votes
 
 
+@register_estimator("neighbours")
 def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
     """Spreads the posteriors along the target's own neighbour graph until each cluster agrees.
 
@@ -69,9 +92,3 @@ def neighbour_vote(scores: Tensor, features: Tensor) -> Tensor:
         graph = neighbour_graph(features[rows])
         votes[rows] = torch.from_numpy(_vote(posteriors[rows].numpy(), graph))
     return posteriors.lerp(votes, VOTE_SHARE).to(scores.device)
-
-
-ESTIMATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "COUNTS": own_scores,
-    "NEIGHBOURS": neighbour_vote,
-}

@@ -2,13 +2,15 @@
 
 import secrets
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
+from wmmd_caffe_compat.data.dataset import Dataset
 from wmmd_caffe_compat.data.images import ImageCache
 
 from .team import Team
@@ -28,6 +30,8 @@ class Options:
     allow_python: bool = False  # a Python layer runs code that the prototxt names
     feature_folder: Path | None = None  # keeps frozen layers' output from one run to the next
     team: Team = Team()
+    # An ArrayData or ImageData layer whose `source` is a key reads that dataset, and no file.
+    datasets: Mapping[str, Dataset] = field(default_factory=dict, hash=False)
 
 
 @dataclass
@@ -36,6 +40,7 @@ class RunState:
 
     seed: int = field(default_factory=fresh_seed)
     iteration: int = 0
+    cem: ClassificationEM | None = None  # the one owner of α and the pseudo-labels
     stream: tuple[str | int, ...] = ()  # the key of the current step's or test's draws
     generators: dict[tuple[torch.device, int], torch.Generator] = field(default_factory=dict)
     moving_blobs: set[torch.Tensor] = field(default_factory=set)  # changed without a gradient
@@ -55,7 +60,6 @@ class Context:
     options: Options = Options()
     state: RunState = field(default_factory=RunState)
     caches: Caches = field(default_factory=Caches)
-    balance: ClassBalance | None = None
 
     def rng(self, *keys: str | int) -> np.random.Generator:
         numbers = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in keys]

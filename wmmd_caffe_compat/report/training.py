@@ -82,7 +82,7 @@ def _record_view(solver: Solver, target: TargetResult, class_names: Sequence[str
     if known.any() and classes <= MAX_CONFUSION_CLASSES:
         cells = target.labels[known] * classes + target.scores.argmax(1)[known]
         confusion = np.bincount(cells, minlength=classes**2).reshape(classes, classes).tolist()
-    solver.folder.record(
+    solver.record(
         "view",
         solver.iteration,
         class_names=list(class_names) or [str(x) for x in range(classes)],

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from wmmd_caffe_compat.adaptation.priors import ClassBalance
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
@@ -71,9 +71,9 @@ class Journal:
         self._record("test", net.context.state.iteration, net=number, outputs=outputs)
         return outputs
 
-    def class_weights(self, iteration: int, balance: ClassBalance) -> None:
-        log.info("CEM at iteration %d: alpha = %s", iteration, shares_text(balance.weights))
-        prior, alpha = balance.target_prior.tolist(), balance.weights.tolist()
+    def class_weights(self, iteration: int, cem: ClassificationEM) -> None:
+        log.info("CEM at iteration %d: alpha = %s", iteration, shares_text(cem.class_weights))
+        prior, alpha = cem.target_prior.tolist(), cem.class_weights.tolist()
         self._record("cem", iteration, target_prior=prior, alpha=alpha)
 
     def _outputs(self, phase: str, net: NetModule, values: Values) -> dict[str, Any]:

@@ -34,21 +34,22 @@ def resolved_prototxts(spec: SolverSpec, seed: int) -> dict[str, str]:
     return texts | {"resolved_solver.prototxt": to_prototxt(solver)}
 
 
-def record_start(spec: SolverSpec, net: NetModule, folder: RunFolder) -> None:
+def start_files(spec: SolverSpec, net: NetModule, folder: RunFolder) -> None:
     iteration, seed = net.context.state.iteration, net.context.state.seed
     folder.begin(iteration)
     for name, text in resolved_prototxts(spec, seed).items():
         if not folder.is_input(folder.path / name):
             folder.write(name, text)
+
+
+def start_record(net: NetModule) -> dict[str, Any]:
     measures = [x for x in net.graph.nodes if issubclass(x.kind, WeightedMMDLoss | SampledMMD)]
-    folder.record(
-        "start",
-        iteration,
-        version=METRICS_VERSION,
-        net=net.source.param.name,
-        seed=seed,
-        discrepancies=[name for node in measures for name in node.param.top],
-    )
+    return {
+        "version": METRICS_VERSION,
+        "net": net.source.param.name,
+        "seed": net.context.state.seed,
+        "discrepancies": [name for node in measures for name in node.param.top],
+    }
 
 
 def _file_fields(param: pb.NetParameter, origin: Path | None) -> Iterator[tuple[Any, str, Path]]:

@@ -6,11 +6,13 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.formats.caffe_pb2 import SolverParameter
 from wmmd_caffe_compat.formats.solverstate import SolverState, write_solverstate
 from wmmd_caffe_compat.layers import Layer
+from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.parameters import to_numpy
 
@@ -37,9 +39,19 @@ def collect_state(nets: Sequence[NetModule]) -> dict[str, np.ndarray]:
         for key, layer in _keyed_layers(nets)
         for name, value in layer.saved_state().items()
     }
-    if balance := nets[0].context.balance:
-        arrays[_TARGET_PRIOR] = to_numpy(balance.target_prior).copy()
-    return arrays
+    return arrays | {key: to_numpy(value).copy() for key, value in _cem_state(nets[0]).items()}
+
+
+def _cem_state(net: NetModule) -> dict[str, Tensor]:
+    """The CEM's own tensors. A state files the pseudo-labels under the target's layer."""
+    cem = net.context.state.cem
+    if cem is None:
+        return {}
+    targets = (
+        key for key, x in _keyed_layers([net]) if isinstance(x, DatasetLayer) and x.is_target
+    )
+    labels = {f"{key}/pseudo_labels": cem.pseudo_labels for key in targets}
+    return labels | {_TARGET_PRIOR: cem.target_prior}
 
 
 def write_snapshot(
@@ -83,9 +95,11 @@ def restore_state(nets: Sequence[NetModule], arrays: dict[str, np.ndarray]) -> N
             log.warning(
                 "The snapshot has no state for layer %s, which starts afresh", layer.param.name
             )
-    balance = nets[0].context.balance
-    if balance and _TARGET_PRIOR in arrays:
-        balance.set_target_prior(torch.tensor(arrays[_TARGET_PRIOR]))
+    for key, tensor in _cem_state(nets[0]).items():
+        if key in arrays and arrays[key].size:
+            tensor.copy_(torch.from_numpy(arrays[key]))
+    if cem := nets[0].context.state.cem:
+        cem.set_target_prior(cem.target_prior)  # α follows from it
 
 
 def weights_of(state: Path, learned_net: str) -> Path:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.solverstate import read_solverstate
@@ -21,14 +22,14 @@ from wmmd_caffe_compat.net.domains import check_labels, target_nodes
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 
-from .cem import ClassificationEM
+from .cem import CEMSchedule
 from .divergence import check_parameters, explain_loss
 from .executor import Executor
 from .folder import RunFolder, run_folder
 from .journal import Journal, log_magnitudes, mean_values
 from .preflight import check_snapshots
 from .rates import RateSchedule
-from .resolved import named_files, record_start
+from .resolved import named_files, start_files, start_record
 from .snapshots import restore_state, weights_of, write_snapshot
 from .spec import SolverSpec
 from .target import Domains
@@ -46,8 +47,13 @@ class Solver:
         context: Context | None = None,
         keeps_records: bool = True,
         executor: Executor | None = None,
+        record: Callable[..., None] | None = None,
     ) -> None:
-        """Without `keeps_records`, snapshots are the only files written, as in Caffe."""
+        """`record` is called with each record of the metrics: (kind, iteration, **fields).
+
+        Without `keeps_records`, snapshots are the only files written, as in Caffe. If `record`
+        then takes the results and there is no `out`, nothing is written at all.
+        """
         self.spec, self.param = spec, spec.param
         self.context = context or Context()
         if self.param.random_seed >= 0:
@@ -59,24 +65,33 @@ class Solver:
         self._load_into_test_nets(weights)
         self.updater = Updater(self.param, self.net.params.learnables, self.context.options.team)
         self.schedule = RateSchedule(self.param)
-        self.domains, self.cem = self._adaptation()
+        self.domains, self._cem_schedule = self._adaptation()
+        if self._cem_schedule:
+            self.context.state.cem = self._cem_schedule.cem
         self._prior_counter = prior_counter(self.net.layers)
         self.folder = out if isinstance(out, RunFolder) else run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
         self.folder.protect([spec.origin, *filter(None, origins), *weights, *named_files(spec)])
-        keeps_records &= self.context.options.team.is_lead
-        self.journal = Journal(self.folder.record if keeps_records else lambda *_, **__: None)
+        is_lead = self.context.options.team.is_lead
+        self.keeps_records = keeps_records and is_lead
+        self._keeps_snapshots = is_lead and (keeps_records or record is None or out is not None)
+        self._listener = record
+        self.journal = Journal(self.record)
         self.model: Path | None = None  # the latest snapshot's weights
         self.executor = executor or Executor()
         if self.domains:
             self.domains.reuses_frozen_layers = self.executor.weights_change_only_by_training
         self._losses: deque[Tensor] = deque(maxlen=self.param.average_loss)
         self._snapshot_iteration = -1
-        self._keeps_records, self._has_begun = keeps_records, False
+        self._has_begun = False
 
     @property
     def iteration(self) -> int:
         return self.context.state.iteration
+
+    @property
+    def cem(self) -> ClassificationEM | None:
+        return self.context.state.cem
 
     @property
     def nets(self) -> list[NetModule]:
@@ -89,7 +104,7 @@ class Solver:
             if any(item.tensor not in shared for item in net.params.learnables):
                 net.params.load(weights, required=False)
 
-    def _adaptation(self) -> tuple[Domains | None, ClassificationEM | None]:
+    def _adaptation(self) -> tuple[Domains | None, CEMSchedule | None]:
         if not target_nodes(self.net.graph):
             require(
                 not self.param.HasField("cem_param"),
@@ -103,7 +118,7 @@ class Solver:
         if self.param.method != pb.SolverParameter.WDAN:
             return domains, None
         with located(self.spec.origin):
-            return domains, ClassificationEM(self.param, self.net, domains)
+            return domains, CEMSchedule(self.param, self.net, domains)
 
     def _is_due(self, interval: int) -> bool:
         return interval > 0 and self.iteration % interval == 0
@@ -119,12 +134,20 @@ class Solver:
     def forward(self, net: NetModule) -> Values:
         return self.executor.forward(net, self._batches(net), self._shows_blobs())
 
+    def record(self, kind: str, iteration: int, **fields: Any) -> None:
+        if self.keeps_records:
+            self.folder.record(kind, iteration, **fields)
+        if self._listener:
+            self._listener(kind, iteration, **fields)
+
     def begin(self) -> None:
         """Check that results can be kept, and record what this run uses. Runs once."""
-        if self._has_begun or not self._keeps_records:
+        if self._has_begun:
             return
-        check_snapshots(self.param, self.net, self.folder)
-        record_start(self.spec, self.net, self.folder)
+        if self.keeps_records:
+            check_snapshots(self.param, self.net, self.folder)
+            start_files(self.spec, self.net, self.folder)
+        self.record("start", self.iteration, **start_record(self.net))
         self.journal.start(self.iteration)
         self._has_begun = True
 
@@ -133,9 +156,9 @@ class Solver:
         param = self.param
         if self._is_due(param.test_interval) and (self.iteration or param.test_initialization):
             self.test()
-        if self.cem and self.cem.is_due(self.iteration):
-            self.cem.update()
-            self.journal.class_weights(self.iteration, self.cem.balance)
+        if self._cem_schedule and self._cem_schedule.is_due(self.iteration):
+            self._cem_schedule.update()
+            self.journal.class_weights(self.iteration, self._cem_schedule.cem)
         values = self.compute_gradients()
         rate = self.schedule.advance(self.iteration)
         require(math.isfinite(rate), "the learning rate has overflowed; correct gamma or power")
@@ -151,10 +174,10 @@ class Solver:
 
     def _report_counted_prior(self) -> None:
         """In the WMMD-Caffe dialect a layer, not the CEM step, updates the target prior."""
-        if self._prior_counter and self.context.balance:
+        if self._prior_counter and self.cem:
             can_look = self.context.options.device.type == "cpu" or self._is_due(self.param.display)
             if can_look and self._prior_counter.take_update():
-                self.journal.class_weights(self.iteration, self.context.balance)
+                self.journal.class_weights(self.iteration, self.cem)
 
     def compute_gradients(self) -> Values:
         """Sum the gradients of `iter_size` batches, and return the last one's values."""
@@ -201,7 +224,7 @@ class Solver:
         param = self.param
         log.info("Solving %s", self.net.source.param.name)
         log.info("Learning Rate Policy: %s", param.lr_policy)
-        if self.cem and param.cem_param.start_iter >= param.max_iter:
+        if self._cem_schedule and param.cem_param.start_iter >= param.max_iter:
             log.warning("The run ends before cem_param.start_iter, so alpha is never estimated")
         try:
             while self.iteration < param.max_iter:
@@ -235,7 +258,7 @@ class Solver:
     def snapshot(self) -> None:
         self.begin()
         check_parameters(self.net)
-        if self.context.options.team.is_lead:
+        if self._keeps_snapshots:
             step = self.schedule.current_step
             self.model = write_snapshot(self.param, self.nets, self.updater, step, self.folder)
             self._snapshot_iteration = self.iteration
@@ -252,8 +275,8 @@ class Solver:
                 log.warning("Continuing with the snapshot's seed, %d, not random_seed", state.seed)
             self.context.state.seed = self.context.state.seed if state.seed is None else state.seed
             restore_state(self.nets, state.arrays)
-        if self.cem:
-            self.cem.apply_given_prior()
+        if self._cem_schedule:
+            self._cem_schedule.apply_given_prior()
         self.net.load_weights([self.model], complete=True)
         self.context.state.iteration = self._snapshot_iteration = state.iteration
         self.schedule.current_step = state.current_step

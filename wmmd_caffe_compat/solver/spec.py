@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,32 +49,52 @@ def read_solver(
 ) -> SolverSpec:
     """`settings` are `KEY=VALUE` texts, as `--set` takes them."""
     origin = find(path)
-    overrides = [Override.parse(text) for text in settings]
     param = read_prototxt(origin, pb.SolverParameter)
+    return solver_spec(param, None, settings, origin, train_state, dialect)
+
+
+def solver_spec(
+    param: pb.SolverParameter,
+    net: pb.NetParameter | None,
+    settings: Iterable[str] = (),
+    origin: Path = Path("solver.prototxt"),
+    train_state: pb.NetState | None = None,
+    dialect: str = "",
+) -> SolverSpec:
+    """From messages, which are left as they are. `net` stands in for the one that `param` names.
+
+    `origin` need not exist. Messages name it, and relative paths also resolve from its folder.
+    """
+    param, overrides = deepcopy(param), [Override.parse(text) for text in settings]
+    for override in overrides:
+        require(
+            net is None or override.key.partition(".")[0] not in NET_FIELDS,
+            f"{override}: the net is already chosen; change its layers with LAYER.FIELD=value",
+        )
     with located(origin):
         upgrade_solver(param)
     override_solver(param, (item for item in overrides if item.is_for_solver))
     if train_state:
         param.train_state.MergeFrom(train_state)
     with located(origin):
-        _check(param)
-    train, tests = _read_nets(param, origin)
+        _check(param, has_net=net is not None)
+    train, tests = _read_nets(param, origin, net)
     sources = {id(source): source for source in (train, *tests)}.values()
     override_layers([x.param for x in sources], (x for x in overrides if not x.is_for_solver))
     for source in sources:
         source.param.dialect = dialect or source.param.dialect
     train = _select(train, pb.TRAIN, param.train_state)
     states = param.test_state or [pb.NetState()] * len(tests)
-    tests = [_select(net, pb.TEST, state) for net, state in zip(tests, states, strict=True)]
+    tests = [_select(test, pb.TEST, state) for test, state in zip(tests, states, strict=True)]
     with located(train):
         hide_target_labels(train.param)
         restrict_to_method(train.param, param)
     return SolverSpec(param, origin, train, tests)
 
 
-def _check(param: pb.SolverParameter) -> None:
+def _check(param: pb.SolverParameter, has_net: bool) -> None:
     require(
-        sum(param.HasField(name) for name in NET_FIELDS) == 1,
+        has_net or sum(param.HasField(name) for name in NET_FIELDS) == 1,
         f"name the train net with exactly one of {', '.join(NET_FIELDS)}",
     )
     for field, value in param.ListFields():
@@ -83,7 +104,7 @@ def _check(param: pb.SolverParameter) -> None:
     for name in ("iter_size", "average_loss"):
         require(getattr(param, name) >= 1, f"{name} must be at least 1")
     listed, counts = len(param.test_net_param) + len(param.test_net), len(param.test_iter)
-    generic = param.HasField("net") or param.HasField("net_param")
+    generic = not (param.HasField("train_net") or param.HasField("train_net_param"))
     require(
         counts >= listed if generic else counts == listed, "give one test_iter for each test net"
     )
@@ -97,7 +118,9 @@ def _check(param: pb.SolverParameter) -> None:
     check_rule(param)
 
 
-def _read_nets(param: pb.SolverParameter, origin: Path) -> tuple[NetSource, list[NetSource]]:
+def _read_nets(
+    param: pb.SolverParameter, origin: Path, given: pb.NetParameter | None
+) -> tuple[NetSource, list[NetSource]]:
     def named(path: str) -> NetSource:
         try:
             found = find(path, origin)
@@ -105,7 +128,9 @@ def _read_nets(param: pb.SolverParameter, origin: Path) -> tuple[NetSource, list
             raise InputError(f"{origin}: {error}") from None
         return read_net(found)
 
-    if param.HasField("net") or param.HasField("train_net"):
+    if given is not None:
+        train = upgraded(deepcopy(given), origin)
+    elif param.HasField("net") or param.HasField("train_net"):
         train = named(param.net or param.train_net)
     else:
         inline = param.net_param if param.HasField("net_param") else param.train_net_param

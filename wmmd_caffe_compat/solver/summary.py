@@ -50,7 +50,7 @@ def summarize(solver: Solver) -> Summary:
     model = str(solver.model) if solver.model else None
     summary = Summary(model) if solver.domains is None else _adapted(solver, solver.domains, model)
     recorded = {name: value for name, value in vars(summary).items() if name != "target"}
-    solver.folder.record("summary", solver.iteration, **recorded)
+    solver.record("summary", solver.iteration, **recorded)
     return summary
 
 
@@ -63,8 +63,10 @@ def true_labels(domains: Domains) -> np.ndarray:
 
 
 def _adapted(solver: Solver, domains: Domains, model: str | None) -> Summary:
-    deploy = deployment(solver.spec.train, solver.context, {"": (1, *domains.target.shapes[0][1:])})
-    solver.folder.write(DEPLOY, to_prototxt(deploy.source.param))
+    if solver.keeps_records:
+        shapes = {"": (1, *domains.target.shapes[0][1:])}
+        deploy = deployment(solver.spec.train, solver.context, shapes)
+        solver.folder.write(DEPLOY, to_prototxt(deploy.source.param))
     target = TargetResult(
         domains.predict(domains.target).scores.cpu().numpy(), true_labels(domains)
     )

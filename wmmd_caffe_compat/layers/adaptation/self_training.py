@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wmmd_caffe_compat.errors import require
+from wmmd_caffe_compat.adaptation import losses
+from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.layers.base import Count, Layer, Shape
 from wmmd_caffe_compat.layers.registry import register
 from wmmd_caffe_compat.layers.stock.loss import Loss
@@ -91,6 +92,9 @@ class InformationLoss(Loss):
 
     bottoms = Count(1, 1)
 
+    def setup(self, *bottoms: Shape) -> None:
+        self.loss = losses.InformationLoss()
+
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         require(len(bottoms[0]) >= 2, f"it takes rows of class scores, not {bottoms[0]}")
         return [()]
@@ -99,9 +103,8 @@ class InformationLoss(Loss):
         return range(len(self.param.bottom))
 
     def forward(self, scores: Tensor) -> Tensor:
-        logs = scores.flatten(1).log_softmax(1)
-        mean_log = logs.logsumexp(0) - math.log(len(logs))
-        balance = self.context.balance
-        prior = balance.target_prior if balance else torch.full_like(mean_log, 1 / len(mean_log))
-        divergence = (mean_log.exp() * (mean_log - prior.clamp_min(1e-3).log())).sum()
-        return divergence - (logs.exp() * logs).sum(1).mean()
+        cem = self.context.state.cem
+        try:
+            return self.loss(scores.flatten(1), cem.target_prior if cem else None)
+        except ValueError as error:
+            raise InputError(f"its bottom must be the target's class scores: {error}") from None

@@ -61,10 +61,10 @@ class WeightedMMDLoss(Loss):
         return range(len(self.param.bottom))
 
     def forward(self, source: Tensor, target: Tensor, labels: Tensor | None = None) -> Tensor:
-        balance = self.context.balance
-        if labels is None or balance is None:
+        cem = self.context.state.cem
+        if labels is None or cem is None:
             return self.mmd(source, target)
-        return self.mmd(source, target, as_indices(labels, len(balance.weights)), balance.weights)
+        return self.mmd(source, target, as_indices(labels, cem.classes), cem.class_weights)
 
     def saved_state(self) -> dict[str, Tensor]:
         return self.mmd.state_dict()

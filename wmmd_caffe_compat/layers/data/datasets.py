@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from wmmd_caffe_compat.data.arrays import as_items
@@ -35,12 +34,12 @@ Batch = tuple[Tensor, np.ndarray | None, np.ndarray]  # items, labels, rows
 class DatasetLayer(Stream[Batch]):
     """Tops: a batch, and optionally its labels.
 
-    In a TRAIN net, a layer with `domain: TARGET` gives `pseudo_labels` as its labels. The true
+    In a TRAIN net, a layer with `domain: TARGET` gives pseudo-labels as its labels. The true
     ones leave it only through a third top, which nothing but Accuracy may read.
     """
 
     tops = Count(1, 3)
-    stateful = ("position", "pseudo_labels")
+    stateful = ("position",)
 
     def open(
         self,
@@ -52,7 +51,6 @@ class DatasetLayer(Stream[Batch]):
         require(batch_size > 0, "batch_size must be positive")
         self.dataset, self.is_shuffled = dataset, shuffle
         self.is_target = self.training and self.param.domain == pb.LayerParameter.TARGET
-        self.pseudo_labels = torch.full((len(dataset) * self.is_target,), NO_LABEL)
         self.transformer = Transformer(self.param.transform_param, self.origin)
         shuffler = self.shuffler(lambda rng: rng.permutation(len(dataset))) if shuffle else None
         self.order = RowOrder(len(dataset), batch_size * self.team.size, shuffler)
@@ -97,8 +95,27 @@ class DatasetLayer(Stream[Batch]):
 
     def label_tops(self, labels: np.ndarray | None, rows: np.ndarray) -> list[Tensor]:
         # Pseudo-labels are looked up only now: they may have changed since the batch was loaded.
-        columns = [self.pseudo_labels.numpy()[rows], labels] if self.is_target else [labels]
+        columns = [self._pseudo_labels(rows), labels] if self.is_target else [labels]
         return [self.on_device(np.asarray(x)) for x in columns[: len(self.param.top) - 1]]
+
+    def _pseudo_labels(self, rows: np.ndarray) -> np.ndarray:
+        cem = self.context.state.cem
+        return cem.pseudo_labels.numpy()[rows] if cem else np.full(len(rows), NO_LABEL)
+
+    def open_given(self, settings: pb.ArrayDataParameter | pb.ImageDataParameter) -> bool:
+        """Open the dataset that the caller handed over under the name `source`, if any."""
+        dataset = self.context.options.datasets.get(settings.source)
+        if dataset is None:
+            return False
+        require(len(dataset), f"{dataset.name} has no rows")
+        if settings.new_height or settings.new_width:
+            size, wanted = (
+                dataset.read(np.arange(1))[0][0].shape[:2],
+                (settings.new_height, settings.new_width),
+            )
+            require(size == wanted, f"{dataset.name} must give images of {wanted}, not {size}")
+        self.open(dataset, settings.batch_size, settings.shuffle)
+        return True
 
     def skip_items(self) -> tuple[np.ndarray, list[Tensor]]:
         """Move on by one batch without reading it. Returns its rows, and all tops but the first."""
@@ -153,6 +170,8 @@ class ImageData(DatasetLayer):
 
     def setup(self, *bottoms: Shape) -> None:
         settings = self.param.image_data_param
+        if self.open_given(settings):
+            return
         entries = self.read_list(find(settings.source, self.origin), settings.root_folder)
         if forced_color(self.param.transform_param) not in (None, settings.is_color):
             log.warning("Layer %s: is_color decides the colour, as in Caffe", self.param.name)
@@ -173,6 +192,8 @@ class ArrayData(DatasetLayer):
 
     def setup(self, *bottoms: Shape) -> None:
         settings = self.param.array_data_param
+        if self.open_given(settings):
+            return
         arrays = load_arrays(settings.source, self.origin)
         color = forced_color(self.param.transform_param)
         items = as_items(arrays.x, ImageFormat(settings.new_height, settings.new_width, color))

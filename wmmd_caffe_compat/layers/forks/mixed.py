@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wmmd_caffe_compat.adaptation.priors import ClassBalance, class_shares
+from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.data.lists import ImageList, read_image_list
 from wmmd_caffe_compat.errors import listing, require
 from wmmd_caffe_compat.formats.caffe_pb2 import LossParameter
@@ -55,15 +55,15 @@ class MixedImageData(ImageData):
         super().setup(*bottoms)
         if len(self.param.top) < 3:
             return
-        settings, balance = self.param.image_data_param, self.context.balance
+        settings, cem = self.param.image_data_param, self.context.state.cem
         self.classes = settings.class_num
         if self.training:
-            self.context.balance = self._count_source()
-        elif balance and not settings.HasField("class_num"):
-            self.classes = len(balance.source_prior)
+            self.context.state.cem = self._count_source()
+        elif cem and not settings.HasField("class_num"):
+            self.classes = cem.classes
         self.shapes.append((self.classes,))
 
-    def _count_source(self) -> ClassBalance:
+    def _count_source(self) -> ClassificationEM:
         pairs = np.asarray(self.dataset.labels())
         rows = np.flatnonzero(pairs[:, 0] == NO_LABEL)
         require(rows.size, f"{self.dataset.name} has no source rows ('path -1 label')")
@@ -75,17 +75,17 @@ class MixedImageData(ImageData):
             f"class_num is {self.classes}, but these have labels outside 0 to {self.classes - 1}: "
             f"{listing(map(self.dataset.place, wrong), 3, '; ')}. Set class_num to the class count",
         )
-        shares = class_shares(torch.from_numpy(pairs[rows, 1]), self.classes)
-        balance = ClassBalance(shares.to(self.context.options.device))
-        balance.set_target_prior(torch.full_like(shares, 1 / self.classes))
-        return balance
+        # The fork's MMD layer counts the target and keeps no pseudo-labels.
+        cem = ClassificationEM(pairs[rows, 1], 0, self.classes)
+        cem.set_target_prior(torch.full((self.classes,), 1 / self.classes))
+        return cem.to(self.context.options.device)
 
     def label_tops(self, labels: np.ndarray | None, rows: np.ndarray) -> list[Tensor]:
-        tops, balance = super().label_tops(labels, rows), self.context.balance
+        tops, cem = super().label_tops(labels, rows), self.context.state.cem
         if len(self.shapes) < 3:
             return tops
-        if balance and len(balance.target_prior) == self.classes:
-            return [*tops, balance.target_prior.clone()]
+        if cem and cem.classes == self.classes:
+            return [*tops, cem.target_prior.clone()]
         return [*tops, tops[0].new_full((self.classes,), 1 / self.classes)]
 
 

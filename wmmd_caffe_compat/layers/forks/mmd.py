@@ -220,7 +220,7 @@ class MixedMMDLoss(SampledMMD):
         self.register_buffer("sums", torch.zeros(2, count))
         self.register_buffer("counts", torch.zeros(classes))
         self.register_buffer("has_updated", torch.tensor(False), persistent=False)
-        if classes and self.context.balance is None:
+        if classes and self.context.state.cem is None:
             log.warning(
                 "Layer %s: with no list to count, the source prior is uniform", self.param.name
             )
@@ -234,10 +234,8 @@ class MixedMMDLoss(SampledMMD):
         rows = with_gradient_of(seen.reshape(len(seen), -1), entry.reshape(len(entry), -1))
         is_source, weights = source_rows(labels), rows.new_ones(len(rows))
         if schedule:
-            prior, balance = schedule[0].detach().flatten(), self.context.balance
-            source_prior = (
-                balance.source_prior if balance else torch.full_like(prior, 1 / len(prior))
-            )
+            prior, cem = schedule[0].detach().flatten(), self.context.state.cem
+            source_prior = cem.source_prior if cem else torch.full_like(prior, 1 / len(prior))
             classes = as_indices(labels.reshape(-1, 2)[:, 1] * is_source, len(prior))
             weights = class_weights(source_prior, prior)[classes].to(rows)
             if self.counts_classes:
@@ -253,11 +251,9 @@ class MixedMMDLoss(SampledMMD):
         entropy = torch.special.entr(scores.softmax(1)).sum(1)
         counted = is_target & (entropy < self.param.mmd_param.entropy_thresh) & (phase != ADAPTING)
         counts = self.counts.index_add(0, scores.argmax(1), counted.to(self.counts))
-        if balance := self.context.balance:
+        if cem := self.context.state.cem:
             updates = (phase == LAST_COUNT) & (counts.sum() > 0)
-            balance.set_target_prior(
-                torch.where(updates, counts / counts.sum(), balance.target_prior)
-            )
+            cem.set_target_prior(torch.where(updates, counts / counts.sum(), cem.target_prior))
             self.has_updated = self.has_updated | updates
         self.counts = counts * (phase != LAST_COUNT)
 
