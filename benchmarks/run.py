@@ -13,10 +13,9 @@ from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from wmmd_caffe_compat.converters.command import wmmd_convert
-
 from harness import Contender, compare
 from nets import training_net, with_xavier, write_photographs, write_random_weights
+from wmmd_caffe_compat.cli.convert import wmmd_convert
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.text import to_prototxt
 from wmmd_caffe_compat.net.loading import read_net

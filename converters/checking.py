@@ -9,6 +9,7 @@ import torch
 
 from wmmd_caffe_compat.layers.stock.linear import Embed
 from wmmd_caffe_compat.layers.stock.recurrent import Recurrent
+from wmmd_caffe_compat.net.devices import default_device
 from wmmd_caffe_compat.net.module import NetModule
 
 from .sizes import FreeAxis, trial_shapes
@@ -60,9 +61,10 @@ def net_results(net: NetModule, feed: Feed, values: Sequence[int]) -> list[np.nd
     for layer in net.layers:
         if isinstance(layer, Recurrent):
             layer.carried = torch.zeros(0)
-    found = net.run({value: torch.from_numpy(x) for value, x in feed.items()}, values)
+    device = net.context.options.device
+    found = net.run({value: torch.from_numpy(x).to(device) for value, x in feed.items()}, values)
     net.reshape(original)
-    return [found[value].numpy() for value in values]
+    return [found[value].cpu().numpy() for value in values]
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
@@ -78,16 +80,8 @@ def largest_error(found: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -
     return max(map(relative_error, found, expected))
 
 
-def onnx_session(path: Path) -> Any:
-    import onnxruntime
+def onnx_session(model: Path | bytes) -> Any:
+    """On the GPU where there is one, which is where a converted model is likely to be served."""
+    from . import runtime
 
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4  # failures come as exceptions
-    options.intra_op_num_threads = torch.get_num_threads()
-    providers: list[Any] = ["CPUExecutionProvider"]
-    if (
-        torch.cuda.is_available()
-        and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
-    ):
-        providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
-    return onnxruntime.InferenceSession(path, options, providers=providers)
+    return runtime.onnx_session(model, gpu=default_device().type == "cuda")

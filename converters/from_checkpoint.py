@@ -1,12 +1,12 @@
 """Putting a modern checkpoint's weights into a Caffe net."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.weights import StoredLayer
@@ -17,38 +17,25 @@ from wmmd_caffe_compat.net.module import NetModule
 from . import checking
 from .checkpoints import read_checkpoint
 from .matching import Blobs, Matcher
-from .pixels import Pixels
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class SourceInput:
-    """What the checkpoint takes: (pixel / 255 - mean) / std, in RGB order unless `bgr`."""
-
-    mean: Sequence[float] = (0.0,)
-    std: Sequence[float] = (1.0,)
-    bgr: bool = False
-
-    def from_net_input(self, pixels: Pixels) -> tuple[np.ndarray, np.ndarray, slice]:
-        """gain and offset, in the net's channel order, and the reordering of channels."""
-        channels, order = len(pixels.mean), np.s_[:] if self.bgr else np.s_[::-1]
-        require(
-            pixels.mean.size == channels,
-            "a mean image cannot be folded into weights; use mean values",
-        )
-        require(
-            {len(self.mean), len(self.std)} <= {1, channels} and all(self.std),
-            f"give one source mean and non-zero std, or one for each of the {channels} channels",
-        )
-        mean, std = (np.broadcast_to(x, channels)[order] for x in (self.mean, self.std))
-        return 1 / (255 * pixels.scale * std), (pixels.mean.ravel() / 255 - mean) / std, order
+Inputs = tuple[Preprocessing, Preprocessing]  # the checkpoint's, and the net's
 
 
-def _fold_input(
-    net: NetModule, blobs: dict[Node, Blobs], source: SourceInput, pixels: Pixels
-) -> None:
-    gain, offset, order = source.from_net_input(pixels)
+def _input_map(net: NetModule, inputs: Inputs) -> tuple[np.ndarray, np.ndarray, slice]:
+    """The checkpoint's input, with its channels in `order`, is gain * the net's + offset."""
+    (theirs, ours), shape = inputs, net.shapes[0]
+    require(len(shape) == 4, "input scaling applies to a net that takes images")
+    require(ours.mean_image is None, "a mean image cannot be folded into weights; use mean values")
+    order = np.s_[:] if theirs.rgb == ours.rgb else np.s_[::-1]
+    mean, gain = theirs.mean_at(shape)[order], theirs.gain_at(shape)[order]
+    offset = (ours.mean_at(shape) - mean) * gain
+    return (gain / ours.gain_at(shape)).ravel(), offset.ravel(), order
+
+
+def _fold_input(net: NetModule, blobs: dict[Node, Blobs], inputs: Inputs) -> None:
+    gain, offset, order = _input_map(net, inputs)
     for node in (node for value in net.inputs.values() for node in net.graph.consumers(value)):
         layer = net.layers[node.index]
         require(
@@ -59,7 +46,7 @@ def _fold_input(
         weight = blobs[node][0][:, order]
         blobs[node][0] = weight * gain[:, None, None]
         if np.abs(offset).max() > 1e-4:
-            exact = np.round(pixels.mean.ravel() - offset / gain / pixels.scale, 3)
+            exact = inputs[0].mean_at(net.shapes[0]).ravel()[order]
             require(
                 not any(layer.pad) and len(blobs[node]) > 1,
                 f"{node} pads its input or has no bias, so the net must subtract the checkpoint's "
@@ -72,10 +59,12 @@ def import_checkpoint(
     net: NetModule,
     path: Path,
     names: Mapping[str, str] | None = None,
-    source: SourceInput | None = None,
-    pixels: Pixels | None = None,
+    inputs: Inputs | None = None,
 ) -> tuple[list[int], float | None]:
-    """Fill `net`. Returns the layers filled, and for a whole ONNX model the largest error."""
+    """Fill `net`. Returns the layers filled, and for a whole ONNX model the largest error.
+
+    The difference between the two `inputs` is folded into the first convolution.
+    """
     is_onnx = path.suffix.lower() == ".onnx"
     unknown = set(names or ()) - {node.param.name for node in net.graph.nodes}
     require(not unknown, f"--rename: the net has no layer {listing(unknown)}")
@@ -90,12 +79,8 @@ def import_checkpoint(
         require(
             not lost, f"it has a scale and shift for {listing(lost)}; add a Scale layer after each"
         )
-        if source:
-            require(
-                pixels and pixels.mean.ndim == 3, "input scaling applies to a net that takes images"
-            )
-            assert pixels is not None
-            _fold_input(net, matched.blobs, source, pixels)
+        if inputs:
+            _fold_input(net, matched.blobs, inputs)
         net.params.copy(
             [
                 StoredLayer(
@@ -117,16 +102,12 @@ def import_checkpoint(
     if matched.unused:
         log.warning("These parts of the checkpoint are not used: %s", listing(matched.unused))
     error = (
-        _compare_with_onnx(net, path, source, pixels)
-        if is_onnx and not (left or matched.unused)
-        else None
+        _compare_with_onnx(net, path, inputs) if is_onnx and not (left or matched.unused) else None
     )
     return [node.index for node in matched.blobs], error
 
 
-def _compare_with_onnx(
-    net: NetModule, path: Path, source: SourceInput | None, pixels: Pixels | None
-) -> float:
+def _compare_with_onnx(net: NetModule, path: Path, inputs: Inputs | None) -> float:
     """The model's first output must be one of the net's blobs: the net may go on to a Softmax."""
     session = checking.onnx_session(path)
     feed, given = next(checking.trials(net, [])), {}
@@ -137,8 +118,8 @@ def _compare_with_onnx(
     for wanted, value in zip(session.get_inputs(), feed, strict=True):
         rows = wanted.shape[0] if isinstance(wanted.shape[0], int) else len(feed[value])
         given[wanted.name] = feed[value] = np.resize(feed[value], (rows, *feed[value].shape[1:]))
-        if source and pixels:
-            gain, offset, order = source.from_net_input(pixels)
+        if inputs:
+            gain, offset, order = _input_map(net, inputs)
             feed[value] = (
                 (feed[value][:, order] - offset[:, None, None]) / gain[:, None, None]
             ).astype("f4")

@@ -1,89 +1,119 @@
-"""What wmmd-convert's flags name: the net, its weights and its preprocessing, read on demand."""
+"""What a conversion names: the net, its weights and its preprocessing, read on demand."""
 
-import argparse
 import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 
-from wmmd_caffe_compat.cli.nets import find_weights, net_options, read_model
-from wmmd_caffe_compat.cli.predict import image_options
+import numpy as np
+
+from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import listing, require
-from wmmd_caffe_compat.formats.files import check_output, find
-from wmmd_caffe_compat.layers import Context
-from wmmd_caffe_compat.net.inference import Deployment, Preprocessing, deployment, trained_module
+from wmmd_caffe_compat.formats.files import StrPath, check_output, find
+from wmmd_caffe_compat.layers import Context, Options
+from wmmd_caffe_compat.layers.stock.python import import_user_module
+from wmmd_caffe_compat.net.inference import Deployment, deployment, read_staged, trained_module
 from wmmd_caffe_compat.net.module import NetModule
-from wmmd_caffe_compat.net.predicting import ImageOptions
 
 from . import checkpoints
-from .from_checkpoint import SourceInput, import_checkpoint
-from .pixels import Pixels
+from .from_checkpoint import import_checkpoint
 
 log = logging.getLogger(__name__)
 
+NET_SETTINGS = ("model", "stage", "dialect", "allow_python", "layers", "blob", "input_shape")
+PIXEL_SETTINGS = ("resize", "mean_value", "mean_file", "scale")
+_CHECKPOINT_SETTINGS = ("source_mean", "source_std", "source_order", "rename")
 
-NET_FLAGS = "model stage dialect allow_python layers blob input_shape"
-PIXEL_FLAGS = "mean_value mean_file scale resize"
-_CHECKPOINT_FLAGS = "source_mean source_std source_order rename"
 
-
+@dataclass(kw_only=True)
 class Job:
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self.arguments, self.output = arguments, arguments.output
-        self.context = Context(net_options(arguments))
-        self.weights = find_weights(arguments.weights)
-        for path in self.weights:
+    """The fields are the keywords of `convert`."""
+
+    output: Path
+    model: StrPath | None
+    weights: Sequence[StrPath]
+    blob: Sequence[str]
+    stage: str
+    dialect: str
+    allow_python: bool
+    layers: Sequence[str]
+    input_shape: Sequence[int] | None
+    resize: Sequence[int]
+    mean_value: Sequence[float]
+    mean_file: StrPath | None
+    scale: float | None
+    fold_preprocessing: bool
+    rgb: bool
+    upgrade_only: bool
+    source_mean: Sequence[float]
+    source_std: Sequence[float]
+    source_order: str | None
+    rename: Mapping[str, str] | None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                setattr(self, field.name, value.tolist())
+        for name in self.layers:
+            import_user_module(name)
+        self.context = Context(Options(allow_python=self.allow_python))
+        self.files = [find(path) for path in self.weights]
+        for path in self.files:
             require(
                 path.suffix.lower() not in checkpoints.PICKLE_SUFFIXES,
                 f"{path}: such files are pickles, which can run code. Save it as safetensors",
             )
         self.checkpoint = next(
-            (x for x in self.weights if x.suffix.lower() in checkpoints.SUFFIXES), None
+            (x for x in self.files if x.suffix.lower() in checkpoints.SUFFIXES), None
         )
-        require(not self.checkpoint or len(self.weights) == 1, "give one checkpoint at a time")
+        require(not self.checkpoint or len(self.files) == 1, "give one checkpoint at a time")
+        require(self.source_order in (None, "rgb", "bgr"), "--source-order is rgb or bgr")
         self.filled: list[int] = []
         self.import_error: float | None = None
-        model = find(arguments.model) if arguments.model else None
-        check_output(self.output, model, *self.weights, arguments.mean_file)
+        check_output(self.output, self.model and find(self.model), *self.files, self.mean_file)
 
-    def allow(self, *groups: str) -> None:
-        """Refuse the flags that this route would ignore."""
-        allowed = {"output", "command", "words", *" ".join(groups).split()}
+    def given(self, *names: str) -> list[str]:
+        """Those of `names` that were set."""
+        return [x for x in names if getattr(self, x) or (x == "scale" and self.scale is not None)]
+
+    def allow(self, *names: str) -> None:
+        """Refuse the settings that this conversion would ignore."""
+        allowed = {"output", *names}
         if self.checkpoint and "weights" in allowed:
-            allowed |= {*NET_FLAGS.split(), *PIXEL_FLAGS.split(), *_CHECKPOINT_FLAGS.split()}
-        given = (
-            name
-            for name, value in vars(self.arguments).items()
-            if value or isinstance(value, float)
-        )
-        idle = [f"--{name.replace('_', '-')}" for name in given if name not in allowed]
-        require(not idle, f"{listing(idle)}: has no effect on this conversion; remove it")
+            allowed |= {*NET_SETTINGS, *PIXEL_SETTINGS, *_CHECKPOINT_SETTINGS}
+        idle = self.given(*(x.name for x in fields(self) if x.name not in allowed))
+        flags = [f"--{name.replace('_', '-')}" for name in idle]
+        require(not idle, f"{listing(flags)}: has no effect on this conversion; remove it")
 
     @cached_property
     def deployed(self) -> Deployment:
-        require(self.arguments.model, f"{self.output}: this conversion needs --model")
-        shapes = {"": self.arguments.input_shape} if self.arguments.input_shape else {}
-        known = [] if self.checkpoint else self.weights
-        return deployment(
-            read_model(self.arguments), self.context, shapes, self.arguments.blob, weights=known
+        require(self.model, f"{self.output}: this conversion needs --model")
+        deployed = deployment(
+            read_staged(self.model or "", self.dialect, self.stage),
+            self.context,
+            {"": tuple(self.input_shape)} if self.input_shape else {},
+            self.blob,
+            weights=[] if self.checkpoint else self.files,
         )
+        deployed.override(self.resize, self.mean_value, self.mean_file, self.scale)
+        return deployed
 
     @cached_property
     def net(self) -> NetModule:
         if not self.checkpoint:
-            net = trained_module(self.deployed, self.context, self.weights)
-            if not self.weights and net.params.learnables:
+            net = trained_module(self.deployed, self.context, self.files)
+            if not self.files and net.params.learnables:
                 log.warning("There is no --weights, so the parameters come from their fillers")
             return net
-        net, given = trained_module(self.deployed, self.context, []), self.arguments
-        source = None
-        if given.source_mean or given.source_std or given.source_order:
-            source = SourceInput(
-                given.source_mean or (0,), given.source_std or (1,), given.source_order == "bgr"
+        net, inputs = trained_module(self.deployed, self.context, []), None
+        if self.given("source_mean", "source_std", "source_order"):
+            source = Preprocessing.standardized(
+                self.source_mean or 0, self.source_std or 1, rgb=self.source_order != "bgr"
             )
-        require(all("=" in pair for pair in given.rename), "--rename takes LAYER=MODULE")
-        names = dict(pair.split("=", 1) for pair in given.rename)
-        pixels = self.pixels(always=bool(source))
+            inputs = source, self.deployed.preprocessing()
         self.filled, self.import_error = import_checkpoint(
-            net, self.checkpoint, names, source, pixels
+            net, self.checkpoint, self.rename, inputs
         )
         return net
 
@@ -96,17 +126,18 @@ class Job:
         )
         return self.net
 
-    def preprocessing(self, always: bool = False) -> tuple[Preprocessing, Pixels] | None:
-        options, known = image_options(self.arguments), self.deployed.preprocessing
-        if not (always or known or options != ImageOptions(options.input_shape)):
-            return None
-        inputs = self.deployed.source.param.layer[0].input_param.shape
-        require(len(inputs) == 1, "preprocessing applies to a net with one input")
-        shape, rgb = tuple(inputs[0].dim), self.arguments.rgb
-        require(not rgb or (len(shape), shape[1]) == (4, 3), "--rgb needs a three-channel input")
-        form, transformer = options.applied_to(known, shape, self.deployed.source.origin)
-        return Preprocessing(form, transformer.param), Pixels.of(form, transformer, shape, rgb)
 
-    def pixels(self, always: bool = False) -> Pixels | None:
-        found = self.preprocessing(always)
-        return found and found[1]
+Writer = Callable[[Job], float | None]
+WRITERS: dict[str, Writer] = {}
+
+
+def writes(*suffixes: str) -> Callable[[Writer], Writer]:
+    """Register a format's writer. One that verifies its file returns the largest error."""
+
+    def register(writer: Writer) -> Writer:
+        if taken := WRITERS.keys() & suffixes:
+            raise ValueError(f"{listing(taken)} already has a writer")
+        WRITERS.update(dict.fromkeys(suffixes, writer))
+        return writer
+
+    return register

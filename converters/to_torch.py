@@ -1,5 +1,6 @@
 """Exporting to PyTorch: plain tensors, or a program that needs only torch."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,24 +8,26 @@ import torch
 from torch import Tensor, nn
 
 from wmmd_caffe_compat.errors import listing, require
-from wmmd_caffe_compat.formats.files import whole_file
-from wmmd_caffe_compat.formats.weights import SavedLayer
+from wmmd_caffe_compat.formats.files import write_bytes
 from wmmd_caffe_compat.net.module import NetModule
 
 from . import checking
+from .job import NET_SETTINGS, Job, writes
 from .sizes import free_axes
+from .to_caffe import weights_of
 
 
-def export_safetensors(layers: Sequence[SavedLayer], path: Path) -> None:
+@writes(".safetensors")
+def _write_safetensors(job: Job) -> None:
     """Keys are "<layer name>.<blob index>", and the arrays are in Caffe's layouts."""
-    from safetensors.numpy import save_file
+    from safetensors.numpy import save
 
+    layers = weights_of(job)
     arrays = {f"{x.param.name}.{index}": blob for x in layers for index, blob in enumerate(x.blobs)}
     require(
         len(arrays) == sum(len(x.blobs) for x in layers), "two layers with weights share a name"
     )
-    with whole_file(path) as scratch:
-        save_file(arrays, scratch, metadata={"layout": "caffe"})
+    write_bytes(job.output, save(arrays, metadata={"layout": "caffe"}))
 
 
 class _Program(nn.Module):
@@ -55,19 +58,23 @@ def export_program(net: NetModule, outputs: Sequence[str], path: Path) -> float:
         dynamic_shapes=(tuple(free),),
     )
     values = [net.graph.value(name) for name in outputs]
-    with whole_file(path) as scratch:
-        torch.export.save(traced, scratch)
-        program = torch.export.load(scratch).module()
-        error = max(
-            checking.largest_error(
-                (
-                    x.detach().numpy()
-                    for x in program(*map(torch.from_numpy, feed.values())).values()
-                ),
-                checking.net_results(net, feed, values),
-            )
-            for feed in checking.trials(net, axes)
+    torch.export.save(traced, saved := io.BytesIO())
+    saved.seek(0)
+    program = torch.export.load(saved).module()
+    error = max(
+        checking.largest_error(
+            (x.detach().numpy() for x in program(*map(torch.from_numpy, feed.values())).values()),
+            checking.net_results(net, feed, values),
         )
-        if error > checking.TOLERANCE:
-            raise checking.MismatchError(f"the exported program is off by {error:.2g}")
+        for feed in checking.trials(net, axes)
+    )
+    if error > checking.TOLERANCE:
+        raise checking.MismatchError(f"the exported program is off by {error:.2g}")
+    write_bytes(path, saved.getbuffer())
     return error
+
+
+@writes(".pt2")
+def _write_program(job: Job) -> float:
+    job.allow(*NET_SETTINGS, "weights")
+    return export_program(job.whole_net(), job.deployed.outputs, job.output)

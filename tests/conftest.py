@@ -5,10 +5,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
-from wmmd_caffe_compat.converters.command import wmmd_convert
 
 from support import CAFFE, SHARED
 from wmmd_caffe_compat.cli import main
+from wmmd_caffe_compat.cli.convert import wmmd_convert
 
 
 def pytest_addoption(parser):

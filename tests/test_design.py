@@ -22,8 +22,6 @@ ORDER = [
     ["cli"],
 ]
 RANK = {name: rank for rank, names in enumerate(ORDER) for name in names}
-# wmmd-convert's command files share the other commands' flags.
-COMMANDS = {"converters/command.py", "converters/job.py", "converters/routes.py"}
 
 
 def imports(path):
@@ -41,9 +39,8 @@ def test_imports_run_one_way():
             *(ROOT / "wmmd_caffe_compat" / name).rglob("*.py"),
             *(ROOT / name).rglob("*.py"),
         ):
-            limit = RANK["cli"] if path.relative_to(ROOT).as_posix() in COMMANDS else rank
             for first, second, *_ in (parts + [""] for parts in imports(path)):
-                assert first != "wmmd_caffe_compat" or RANK.get(second, 0) <= limit, (path, second)
+                assert first != "wmmd_caffe_compat" or RANK.get(second, 0) <= rank, (path, second)
                 assert (name, first) != ("formats", "torch"), path
                 checked += 1
     assert checked > 1000

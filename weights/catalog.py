@@ -96,20 +96,16 @@ def _from_hub(entry: Entry, remedy: str) -> Path:
 
 
 def _convert(entry: Entry, checkpoint: Path) -> None:
-    from wmmd_caffe_compat.converters.from_checkpoint import SourceInput, import_checkpoint
-    from wmmd_caffe_compat.converters.pixels import Pixels
+    from wmmd_caffe_compat.converters.from_checkpoint import import_checkpoint
 
-    from wmmd_caffe_compat.data.transformer import Transformer
+    from wmmd_caffe_compat.data.preprocessing import Preprocessing
     from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.net.inference import deployment, trained_module
     from wmmd_caffe_compat.net.loading import read_net
 
     context = Context()
     deployed = deployment(read_net(entry.net), context)
-    net, known = trained_module(deployed, context, []), deployed.preprocessing
-    assert known is not None
-    pixels = Pixels.of(known.form, Transformer(known.transform), net.shapes[0])
-    import_checkpoint(
-        net, checkpoint, None, SourceInput(entry.source_mean, entry.source_std), pixels
-    )
+    net = trained_module(deployed, context, [])
+    source = Preprocessing.standardized(entry.source_mean, entry.source_std)
+    import_checkpoint(net, checkpoint, inputs=(source, deployed.preprocessing()))
     net.save_weights(entry.path)

@@ -29,7 +29,6 @@ def configure(parser: Parser) -> None:
 def adapt(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, write_predictions
     from wmmd_caffe_compat.adapting.recipes import choose_net, write_prototxts
-    from wmmd_caffe_compat.converters.pixels import Pixels
     from wmmd_caffe_compat.converters.to_onnx import export_onnx
     from wmmd_caffe_compat.data.samples import read_domains
     from wmmd_caffe_compat.formats.files import cache_folder
@@ -76,9 +75,6 @@ def adapt(arguments: argparse.Namespace) -> None:
     print(summary.text(names), f"Predictions: {results[0]}", sep="\n")
     if solver.model:
         model = Predictor(read_net(out / DEPLOY), [solver.model], Context())
-        pixels, outputs = (
-            Pixels.of(model.form, model.transformer, model.shape),
-            list(model.net.graph.outputs),
-        )
-        export_onnx(model.net, outputs, results[1], pixels, True, {"classes": json.dumps(names)})
+        outputs, classes = list(model.net.graph.outputs), {"classes": json.dumps(names)}
+        export_onnx(model.net, outputs, results[1], model.preprocessing, True, classes)
         print(f"ONNX: {results[1]}")

@@ -21,7 +21,12 @@ def add_model_flags(parser: Parser, required: bool = True) -> None:
 
 def add_gpu_flag(parser: Parser, default: str = "the CPU") -> None:
     parser.flag("gpu", metavar="N", help=f"the GPU to use (default: {default})")
+    add_cpu_flag(parser)
     add_precision_flag(parser)
+
+
+def add_cpu_flag(parser: Parser) -> None:
+    parser.flag("cpu", action="store_true", help="use the CPU, even where there is a GPU")
 
 
 def add_precision_flag(parser: Parser) -> None:
@@ -62,10 +67,13 @@ def net_options(arguments: argparse.Namespace, **settings: Any) -> "Options":
 
 
 def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
-    """For a command that runs on one device."""
+    """For a command that runs on one device. None if the flags leave the choice open."""
     from wmmd_caffe_compat.errors import require
-    from wmmd_caffe_compat.net.devices import gpu_numbers, use_gpu
+    from wmmd_caffe_compat.net.devices import CPU, gpu_numbers, use_gpu
 
+    if arguments.cpu:
+        require(not arguments.gpu, "give --cpu or --gpu, not both")
+        return CPU
     gpus = gpu_numbers(arguments.gpu) if arguments.gpu else []
     require(len(gpus) < 2, "--gpu: this command uses one GPU")
     return use_gpu(gpus[0]) if gpus else None
@@ -83,14 +91,9 @@ def model_context(arguments: argparse.Namespace) -> "Context":
 
 
 def read_model(arguments: argparse.Namespace) -> "NetSource":
-    from wmmd_caffe_compat.net.loading import read_net
+    from wmmd_caffe_compat.net.inference import read_staged
 
-    source = read_net(arguments.model)
-    if arguments.dialect:
-        source.param.dialect = arguments.dialect
-    if arguments.stage:
-        source.param.state.stage.extend(arguments.stage.split(","))
-    return source
+    return read_staged(arguments.model, arguments.dialect, arguments.stage)
 
 
 def find_weights(names: str | None) -> list[Path]:

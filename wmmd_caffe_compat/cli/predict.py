@@ -9,7 +9,7 @@ from .progress import progress_bar
 from .running import Parser, numbers, positive, positives
 
 if TYPE_CHECKING:
-    from wmmd_caffe_compat.net.predicting import ImageOptions, Predictor
+    from wmmd_caffe_compat.net.predicting import Predictor
 
 MAX_CLASS_FILE_BYTES = 64 << 20
 
@@ -58,25 +58,20 @@ def add_preprocessing_flags(parser: Parser) -> None:
     parser.flag("scale", type=lambda text: numbers(text)[0], help="multiplies pixels after that")
 
 
-def image_options(arguments: argparse.Namespace) -> "ImageOptions":
-    from wmmd_caffe_compat.net.predicting import ImageOptions
-
-    return ImageOptions(
-        arguments.input_shape,
-        arguments.resize,
-        arguments.mean_value,
-        arguments.mean_file,
-        arguments.scale,
-    )
-
-
 def new_predictor(arguments: argparse.Namespace) -> "Predictor":
     from wmmd_caffe_compat.net.predicting import Predictor
 
-    options = image_options(arguments)
     context = model_context(arguments)
     return Predictor(
-        read_model(arguments), find_weights(arguments.weights), context, arguments.blob, options
+        read_model(arguments),
+        find_weights(arguments.weights),
+        context,
+        arguments.blob,
+        arguments.input_shape,
+        resize=arguments.resize,
+        mean_value=arguments.mean_value,
+        mean_file=arguments.mean_file,
+        scale=arguments.scale,
     )
 
 

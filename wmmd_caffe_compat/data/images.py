@@ -1,4 +1,4 @@
-"""Decoding and resizing as Caffe does them, with OpenCV."""
+"""Decoding and resizing, by default as Caffe does them, with OpenCV."""
 
 import os
 import threading
@@ -7,21 +7,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.errors import InputError, located, require
 
 DEFAULT_CACHE_MIB = 1024
+MAX_RESIZED_PIXELS = 1 << 26
+# OpenCV's name for each filter. Pillow's is the key in capitals.
+FILTERS = {"nearest": "NEAREST", "bilinear": "LINEAR", "bicubic": "CUBIC", "lanczos": "LANCZOS4"}
 
 
 @dataclass(frozen=True)
 class ImageFormat:
-    """A size of 0 keeps each image's own; `color=None` keeps grey images grey."""
+    """A size of 0 keeps each image's own; `color=None` keeps grey images grey.
+
+    `shorter_side` resizes in proportion. `antialias` resizes with Pillow, as the pretrained models
+    of PyTorch expect. Colour images come out in BGR order.
+    """
 
     height: int = 0
     width: int = 0
     color: bool | None = True
+    shorter_side: int = 0
+    filter: str = "bilinear"
+    antialias: bool = False
 
     def __post_init__(self) -> None:
         require(bool(self.height) == bool(self.width), "give both a height and a width, or neither")
+        require(not (self.height and self.shorter_side), "give a size or a shorter side, not both")
+        require(self.filter in FILTERS, f"the filter must be one of {', '.join(FILTERS)}")
 
     def load(self, path: str) -> np.ndarray:
         try:
@@ -47,7 +59,8 @@ class ImageFormat:
                 whole is None or (whole == whole[0, 0]).all() or np.atleast_3d(whole).shape[2] < 4,
                 f"{name}: shows nothing without its transparency; save it on a plain background",
             )
-        return self.convert(np.atleast_3d(image))
+        with located(name):
+            return self.convert(np.atleast_3d(image))
 
     def convert(self, image: np.ndarray) -> np.ndarray:
         import cv2
@@ -56,9 +69,27 @@ class ImageFormat:
             image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None]
         elif self.color and image.shape[2] == 1:
             image = image.repeat(3, axis=2)
-        if self.height and image.shape[:2] != (self.height, self.width):
-            image = np.atleast_3d(cv2.resize(image, (self.width, self.height)))
-        return image
+        height, width = self._size(*image.shape[:2])
+        if image.shape[:2] == (height, width):
+            return image
+        if not self.antialias:
+            method = getattr(cv2, f"INTER_{FILTERS[self.filter]}")
+            return np.atleast_3d(cv2.resize(image, (width, height), interpolation=method))
+        from PIL import Image
+
+        method = Image.Resampling[self.filter.upper()]
+        planes = (Image.fromarray(plane) for plane in image.transpose(2, 0, 1))
+        return np.dstack([np.asarray(x.resize((width, height), method)) for x in planes])
+
+    def _size(self, height: int, width: int) -> tuple[int, int]:
+        if not self.shorter_side:
+            return self.height or height, self.width or width
+        down, across = (side * self.shorter_side // min(height, width) for side in (height, width))
+        require(
+            down * across <= MAX_RESIZED_PIXELS,
+            f"an image of {height}x{width} is too narrow to resize in proportion; crop it",
+        )
+        return down, across
 
 
 class ImageCache:

@@ -1,4 +1,4 @@
-"""Caffe's `transform_param`: crop, mirror, subtract the mean, scale."""
+"""Applying preprocessing to batches: crop, mirror, subtract the mean, scale."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +15,7 @@ from wmmd_caffe_compat.formats.files import find
 from .arrays import decoding
 from .dataset import Dataset, Items
 from .order import Prefetcher
+from .preprocessing import Preprocessing
 from .transfer import staged
 
 
@@ -34,46 +35,41 @@ def read_mean_image(path: Path) -> np.ndarray:
     return np.ascontiguousarray(mean.reshape(mean.shape[-3:]).transpose(1, 2, 0))
 
 
+def read_transform(param: pb.TransformationParameter, origin: Path | None = None) -> Preprocessing:
+    """What a `transform_param` says, with its mean file read."""
+    image = read_mean_image(find(param.mean_file, origin)) if param.HasField("mean_file") else None
+    return Preprocessing(
+        crop=param.crop_size, mean=tuple(param.mean_value), mean_image=image, scale=param.scale
+    )
+
+
 class Transformer:
     """Works in two halves: `gather` on a loader thread, and `finish` on the net's device.
 
     Between them a batch stays in bytes wherever it can, which is a quarter of the size.
     """
 
-    def __init__(self, param: pb.TransformationParameter, origin: Path | None = None) -> None:
-        require(
-            not (param.HasField("mean_file") and param.mean_value),
-            "set mean_file or mean_value, not both",
+    def __init__(
+        self, settings: Preprocessing | pb.TransformationParameter, origin: Path | None = None
+    ) -> None:
+        self._mirrors = self._is_for_images = False
+        if not isinstance(settings, Preprocessing):
+            self._mirrors = settings.mirror
+            self._is_for_images = any(x.name != "scale" for x, _ in settings.ListFields())
+            settings = read_transform(settings, origin)
+        self.preprocessing = settings
+        # Batches stay in BGR order until `finish`.
+        image = settings.mean_image
+        self._mean_image = image[..., ::-1] if image is not None and settings.rgb else image
+        self._mean, self._std = (
+            torch.tensor(values).view(-1, 1, 1) for values in (settings.mean, settings.std)
         )
-        self.param = param
-        self._mean_image = None
-        if param.HasField("mean_file"):
-            self._mean_image = read_mean_image(find(param.mean_file, origin))
-        self._mean_values = torch.tensor(param.mean_value).view(-1, 1, 1)
 
     def shape(self, item: np.ndarray) -> tuple[int, ...]:
         """The shape of one item after the transform, channels first."""
-        param = self.param
-        if item.ndim == 1:
-            require(
-                {field.name for field, _ in param.ListFields()} <= {"scale"},
-                "feature rows take only 'scale' in transform_param",
-            )
-            return item.shape
-        height, width, channels = item.shape
-        if param.crop_size > min(height, width):
-            raise InputError(
-                f"crop_size {param.crop_size} is larger than an image of {height}x{width}; "
-                "lower it, or resize the images (new_height, new_width)"
-            )
-        if len(param.mean_value) not in (0, 1, channels):
-            raise InputError(f"give one mean_value, or one for each of the {channels} channels")
-        if self._mean_image is not None and self._mean_image.shape != item.shape:
-            raise InputError(
-                f"the mean_file is {self._mean_image.shape} (height, width, channels) but an image "
-                f"is {item.shape}; resize the images, or use mean_value"
-            )
-        return channels, param.crop_size or height, param.crop_size or width
+        if item.ndim == 1 and self._is_for_images:
+            raise InputError("feature rows take only 'scale' in transform_param")
+        return self.preprocessing.item_shape(item.shape)
 
     def gather(
         self,
@@ -83,7 +79,7 @@ class Transformer:
         random_crop: bool = False,
     ) -> np.ndarray:
         """Crop and mirror into one array, by three uniform `draws` an image; or else centre it."""
-        crop, mirror = self.param.crop_size, self.param.mirror and draws is not None
+        crop, mirror = self.preprocessing.crop, self._mirrors and draws is not None
         channels, *size = first = self.shape(items[0])
         if isinstance(items, np.ndarray) and not (crop or mirror or self._mean_image is not None):
             return items
@@ -107,12 +103,16 @@ class Transformer:
 
     def finish(self, batch: Tensor, device: torch.device) -> Tensor:
         tensor = batch.to(device, non_blocking=True).to(torch.float32, copy=True)
+        settings = self.preprocessing
         if tensor.dim() == 4:
-            tensor = tensor.permute(0, 3, 1, 2)
-        if self.param.mean_value:
-            self._mean_values = self._mean_values.to(device)
-            tensor -= self._mean_values
-        return tensor if self.param.scale == 1 else tensor.mul_(self.param.scale)
+            tensor = (tensor.flip(3) if settings.rgb else tensor).permute(0, 3, 1, 2)
+        if settings.mean:
+            self._mean = self._mean.to(device)
+            tensor -= self._mean
+        if settings.std:
+            self._std = self._std.to(device)
+            tensor /= self._std
+        return tensor if settings.scale == 1 else tensor.mul_(settings.scale)
 
     def plain_batches(
         self, dataset: Dataset, rows: np.ndarray, size: int, device: torch.device
@@ -129,28 +129,9 @@ class Transformer:
         for number in range(count):
             yield self.finish(ahead.get(number), device)
 
-    def mean_at(self, shape: tuple[int, ...]) -> np.ndarray:
-        """What is subtracted from a centred batch of `shape`, channels first."""
-        if self._mean_image is None:
-            values = np.array(self.param.mean_value or [0], np.float32)
-            return np.resize(values, shape[1]).reshape(-1, 1, 1) if len(shape) == 4 else values
-        top, left = ((self.mean_size[axis] - shape[2 + axis]) // 2 for axis in range(2))
-        require(min(top, left) >= 0, f"the mean image is smaller than the input {shape}")
-        return (
-            self._mean_image[top : top + shape[2], left : left + shape[3]].transpose(2, 0, 1).copy()
-        )
-
     def identity(self) -> bytes:
         """Of what `plain_batches` does."""
-        mean = b"" if self._mean_image is None else self._mean_image.tobytes()
-        return (
-            repr((self.param.crop_size, self.param.scale, list(self.param.mean_value))).encode()
-            + mean
-        )
-
-    @property
-    def mean_size(self) -> tuple[int, ...]:
-        return () if self._mean_image is None else self._mean_image.shape[:2]
+        return self.preprocessing.to_json().encode()
 
     def _check_same(self, item: np.ndarray, first: tuple[int, ...], here: str, there: str) -> None:
         try:

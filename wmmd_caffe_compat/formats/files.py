@@ -61,18 +61,36 @@ def read_text(path: Path, limit: int, kind: str) -> str:
 
 
 @contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Add `path` to a failed write's error, which names no file when the disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = os.fspath(path)
+        raise
+
+
+@contextmanager
 def whole_file(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends without an error."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        with naming(path):
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: StrPath, data: bytes | memoryview) -> None:
+    """Also for libraries whose own writers abort, or hide the cause, on a full disk."""
+    with whole_file(path) as scratch:
+        scratch.write_bytes(data)
 
 
 def write_text(path: StrPath, text: str) -> None:

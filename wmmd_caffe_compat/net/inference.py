@@ -1,56 +1,108 @@
 """Preparing any net, deploy or train_val, for prediction and conversion."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wmmd_caffe_compat.data.images import ImageFormat
-from wmmd_caffe_compat.data.transformer import forced_color
+from wmmd_caffe_compat.data.preprocessing import Preprocessing
+from wmmd_caffe_compat.data.transformer import forced_color, read_transform
 from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.files import find
+from wmmd_caffe_compat.formats.files import StrPath, find
 from wmmd_caffe_compat.formats.weights import read_weights
 from wmmd_caffe_compat.layers import LAYERS, Context, Shape
 from wmmd_caffe_compat.layers.data.array_files import HDF5Output, MemoryData
-from wmmd_caffe_compat.layers.data.inputs import Input
+from wmmd_caffe_compat.layers.data.inputs import DummyData, Input
 from wmmd_caffe_compat.layers.data.streams import Stream
 from wmmd_caffe_compat.layers.stock.scoring import Accuracy
 
 from .deploy import class_losses, extract
 from .domains import hide_target_labels
 from .graph import Graph, Node
-from .loading import NetSource
+from .loading import NetSource, read_net
 from .module import NetModule
 
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """What the net's data layer did to an image: decode and resize, then `transform`."""
-
-    form: ImageFormat
-    transform: pb.TransformationParameter
-
-    def record(self, layer: pb.LayerParameter, origin: Path | None) -> None:
-        """Note it on an Input layer, in stock Caffe's fields."""
-        layer.transform_param.CopyFrom(self.transform)
-        layer.transform_param.ClearField("mirror")
-        if self.transform.mean_file:
-            with suppress(InputError):
-                layer.transform_param.mean_file = str(
-                    find(self.transform.mean_file, origin).absolute()
-                )
-        if self.form.height or self.form.color is not None:
-            images = layer.image_data_param
-            images.new_height, images.new_width = self.form.height, self.form.width
-            images.is_color = layer.input_param.shape[0].dim[1] != 1
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Deployment:
+    """A net that predicts. Its Input layer records what the data layer did to an image.
+
+    Stock Caffe accepts `transform_param` and `image_data_param` there, and ignores them.
+    """
+
     source: NetSource
     outputs: list[str]
-    preprocessing: Preprocessing | None  # None where the prototxt does not say
+
+    @property
+    def states_preprocessing(self) -> bool:
+        return self.source.param.layer[0].HasField("transform_param")
+
+    def override(
+        self,
+        resize: Sequence[int] = (),
+        mean_value: Sequence[float] = (),
+        mean_file: StrPath | None = None,
+        scale: float | None = None,
+    ) -> None:
+        """Record a user's word on preprocessing, in place of the prototxt's."""
+        if not (resize or mean_value or mean_file or scale is not None):
+            return
+        layer, shape = self.source.param.layer[0], self._input_shape()
+        transform = layer.transform_param
+        transform.SetInParent()
+        if mean_value or mean_file:
+            transform.ClearField("mean_file")
+            transform.mean_value[:] = mean_value
+        if mean_file:
+            transform.mean_file = str(find(mean_file, self.source.origin).absolute())
+        if scale is not None:
+            transform.scale = scale
+        if resize:
+            require(len(shape) == 4, "--resize applies to nets that take images")
+            require(len(resize) <= 2, "--resize takes a size, or a height and a width")
+            _record_size(layer, resize[0], resize[-1])
+
+    def preprocessing(self) -> Preprocessing:
+        """Images that the prototxt gives no size take the mean image's, or else the input's."""
+        layer, shape = self.source.param.layer[0], self._input_shape()
+        if len(shape) == 4 and not self.states_preprocessing:
+            log.warning(
+                "The prototxt does not say how to preprocess, so images stay BGR from 0 to 255. "
+                "Give --mean-value, --mean-file or --scale if the net was trained with them"
+            )
+        stated = read_transform(layer.transform_param, self.source.origin)
+        if len(shape) != 4:
+            return stated
+        size = layer.image_data_param.new_height, layer.image_data_param.new_width
+        if not all(size):
+            height, width = shape[2:] if stated.mean_image is None else stated.mean_image.shape[:2]
+            size = height, width
+        crops = size != shape[2:] or stated.crop
+        require(
+            not crops or shape[2] == shape[3], f"images of {size} cannot be cropped to {shape[2:]}"
+        )
+        form = ImageFormat(*size, color={1: False, 3: True}.get(shape[1]))
+        return replace(stated, form=form, crop=shape[2] if crops else 0)
+
+    def _input_shape(self) -> Shape:
+        shapes = self.source.param.layer[0].input_param.shape
+        require(len(shapes) == 1, "preprocessing applies to a net with one input")
+        return tuple(shapes[0].dim)
+
+
+def read_staged(model: StrPath, dialect: str = "", stages: str = "") -> NetSource:
+    """`stages` has commas between its names, as Caffe's -stage does."""
+    source = read_net(model)
+    if dialect:
+        source.param.dialect = dialect
+    if stages:
+        source.param.state.stage.extend(stages.split(","))
+    return source
 
 
 def deployment(
@@ -81,6 +133,10 @@ def deployment(
             return stated or _input_shape(node, value, selected, context, graph, weights)
 
         param, outputs = extract(graph, wanted, shape_of)
+        if not found and graph.of_kind(DummyData):
+            _make_inputs(selected, context)
+            graph = Graph(selected.param)
+            param, outputs = extract(graph, wanted, shape_of)
         require(not given, f"it has no input named {listing(given)}")
     param.name = source.param.name
     for loss in losses.values():
@@ -89,10 +145,9 @@ def deployment(
         if loss.param.softmax_param.HasField("axis"):
             softmax.softmax_param.axis = loss.param.softmax_param.axis
         outputs = [name]
-    preprocessing = _preprocessing(found[0].param) if len(found) == 1 else None
-    if preprocessing:
-        preprocessing.record(param.layer[0], source.origin)
-    return Deployment(NetSource(param, source.origin), outputs, preprocessing)
+    if len(found) == 1:
+        _record_preprocessing(found[0].param, param.layer[0], source.origin)
+    return Deployment(NetSource(param, source.origin), outputs)
 
 
 def trained_module(deployed: Deployment, context: Context, weights: Sequence[Path]) -> NetModule:
@@ -160,21 +215,54 @@ def _predictions(graph: Graph) -> list[int]:
     return values
 
 
-def _preprocessing(layer: pb.LayerParameter) -> Preprocessing | None:
-    """An Input layer may record it too: stock Caffe accepts these blocks there and ignores them."""
+def _make_inputs(source: NetSource, context: Context) -> None:
+    """In a net that has no other input, DummyData blobs are there for a script to write into."""
+    for layer in source.param.layer:
+        if layer.type == "DummyData":
+            shapes = _shapes_alone(layer, source, context)
+            layer.CopyFrom(pb.LayerParameter(name=layer.name, type="Input", top=layer.top))
+            for shape in shapes:
+                layer.input_param.shape.add(dim=shape)
+
+
+def _shapes_alone(layer: pb.LayerParameter, source: NetSource, context: Context) -> list[Shape]:
+    net = NetModule(NetSource(pb.NetParameter(layer=[layer]), source.origin), context)
+    return [net.shapes[value] for value in net.graph.nodes[0].tops]
+
+
+def _image_format(layer: pb.LayerParameter) -> ImageFormat | None:
+    """None for a layer that says nothing of preprocessing."""
     if layer.type == "Input" and not layer.HasField("transform_param"):
         return None
     if "transform_param" not in LAYERS[layer.type].fields:
         return None
-    color = forced_color(layer.transform_param)
     if layer.HasField("image_data_param"):
         images = layer.image_data_param
-        form = ImageFormat(images.new_height, images.new_width, images.is_color)
-    else:
-        form = ImageFormat(
-            layer.array_data_param.new_height, layer.array_data_param.new_width, color
-        )
-    return Preprocessing(form, layer.transform_param)
+        return ImageFormat(images.new_height, images.new_width, images.is_color)
+    arrays = layer.array_data_param
+    return ImageFormat(arrays.new_height, arrays.new_width, forced_color(layer.transform_param))
+
+
+def _record_preprocessing(
+    data: pb.LayerParameter, inputs: pb.LayerParameter, origin: Path | None
+) -> None:
+    if not (form := _image_format(data)):
+        return
+    transform = inputs.transform_param
+    transform.SetInParent()
+    transform.MergeFrom(data.transform_param)
+    transform.ClearField("mirror")
+    if transform.mean_file:
+        with suppress(InputError):  # only what uses the mean needs its file
+            transform.mean_file = str(find(transform.mean_file, origin).absolute())
+    if form.height or form.color is not None:
+        _record_size(inputs, form.height, form.width)
+
+
+def _record_size(inputs: pb.LayerParameter, height: int, width: int) -> None:
+    images = inputs.image_data_param
+    images.new_height, images.new_width = height, width
+    images.is_color = inputs.input_param.shape[0].dim[1] != 1
 
 
 def _input_shape(
@@ -185,16 +273,14 @@ def _input_shape(
     graph: Graph,
     weights: Sequence[Path],
 ) -> Shape:
-    index, known = node.tops.index(value), _preprocessing(node.param)
-    if known and index == 0 and known.form.color is not None and node.kind is not Input:
-        crop, form = known.transform.crop_size, known.form
-        if crop or form.height:
-            return 1, 3 if form.color else 1, crop or form.height, crop or form.width
+    index, form = node.tops.index(value), _image_format(node.param)
+    crop = node.param.transform_param.crop_size if form and index == 0 else 0
+    is_image = index == 0 and node.kind is not Input
+    if is_image and form and form.color is not None and (crop or form.height):
+        return 1, 3 if form.color else 1, crop or form.height, crop or form.width
     try:
-        alone = NetSource(pb.NetParameter(layer=[node.param]), source.origin)
-        shape = NetModule(alone, context).shapes[index]
+        shape = _shapes_alone(node.param, source, context)[index]
     except InputError as error:
-        crop = known.transform.crop_size if known and index == 0 else 0
         if crop and (channels := _channels(graph, node, weights)):
             return 1, channels, crop, crop
         raise InputError(

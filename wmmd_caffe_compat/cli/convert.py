@@ -5,10 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from wmmd_caffe_compat.cli.main import new_parser
-from wmmd_caffe_compat.cli.nets import add_model_flags
-from wmmd_caffe_compat.cli.predict import add_preprocessing_flags
-from wmmd_caffe_compat.cli.running import numbers, run
+from wmmd_caffe_compat.errors import require
+
+from .main import new_parser
+from .nets import add_model_flags, find_weights
+from .predict import add_preprocessing_flags
+from .running import numbers, run
 
 
 def wmmd_convert(argv: Sequence[str] | None = None) -> int:
@@ -57,11 +59,17 @@ def wmmd_convert(argv: Sequence[str] | None = None) -> int:
 
 
 def _convert(arguments: argparse.Namespace) -> int:
-    from .checking import MismatchError
-    from .routes import convert
+    from inspect import signature
 
+    from wmmd_caffe_compat.converters.checking import MismatchError
+    from wmmd_caffe_compat.converters.conversion import convert
+
+    require(all("=" in pair for pair in arguments.rename), "--rename takes LAYER=MODULE")
+    settings = {name: getattr(arguments, name) for name in signature(convert).parameters}
+    settings["weights"] = find_weights(arguments.weights)
+    settings["rename"] = dict(pair.split("=", 1) for pair in arguments.rename)
     try:
-        error = convert(arguments)
+        error = convert(**settings)
     except MismatchError as mismatch:
         print(f"wmmd-convert: error: {mismatch}. Nothing was written", file=sys.stderr)
         return 1
