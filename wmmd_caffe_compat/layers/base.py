@@ -1,5 +1,6 @@
 """The class that every layer derives from."""
 
+import copyreg
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +14,13 @@ from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.custom_fields import extended
 
-from .context import Context
+from .context import Caches, Context
 from .team import Team
 
 Shape = tuple[int, ...]
+
+# A copied or pickled layer starts with empty caches, which are large and hold locks.
+copyreg.pickle(Caches, lambda _: (Caches, ()))
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,17 @@ class Layer(nn.Module):
     def whole_batch_bottoms(self) -> Sequence[int]:
         """The bottoms that need all processes' rows, as the result is no mean over rows."""
         return ()
+
+    @property
+    def has_hooks(self) -> bool:
+        """Whether torch has hooks to call for this layer. It offers no public way to ask."""
+        return bool(
+            self._forward_hooks
+            or self._forward_pre_hooks
+            or self._backward_hooks
+            or self._backward_pre_hooks
+            or nn.modules.module._has_any_global_hook()
+        )
 
     @property
     def team(self) -> Team:

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ from wmmd_caffe_compat.formats.custom_fields import extended
 from wmmd_caffe_compat.formats.files import StrPath
 from wmmd_caffe_compat.formats.weights import write_weights
 from wmmd_caffe_compat.layers import Context, Layer, Shape
-from wmmd_caffe_compat.layers.data.inputs import Input
+from wmmd_caffe_compat.layers.data.inputs import Input, Source
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 
 from .graph import Graph, Node
@@ -101,8 +102,8 @@ class NetModule(nn.Module):
     def _top_shapes(self, node: Node) -> list[Shape]:
         shapes = self.layers[node.index].reshape(*self.bottom_shapes(node))
         require(len(shapes) == len(node.tops), f"it gives {len(shapes)} tops, not {len(node.tops)}")
-        for shape in shapes:
-            check_blob(shape)
+        for shape in shapes:  # a layer may find nothing, but an input of size 0 is a mistake
+            check_blob(shape if issubclass(node.kind, Source) else tuple(n or 1 for n in shape))
         return shapes
 
     def _check_memory(self) -> None:
@@ -163,7 +164,8 @@ class NetModule(nn.Module):
         tensors = [*feed.values(), *(item.tensor for item in self.params.learnables)]
         device = tensors[0].device if tensors else self.context.options.device
         flags = tuple(x.requires_grad for x in tensors) if torch.is_grad_enabled() else None
-        if (key := (tuple(feed), kept, device, flags)) not in self._plans:
+        hooked = tuple(layer.has_hooks for layer in self.layers)
+        if (key := (tuple(feed), kept, device, flags, hooked)) not in self._plans:
             self._plans[key] = self.plan(self.steps(feed), kept, device, self.has_fixed_weights)
         return self._plans[key].run(dict(feed))
 
@@ -189,13 +191,20 @@ class NetModule(nn.Module):
             )
             if needs_gradient:
                 differentiated.update(node.tops)
-            plain = all(node.param.propagate_down)
-            call = layer.forward if plain else partial(_cutting, layer.forward, node.param)
+            step = self.step(node, self.bottom_shapes(node), needs_gradient)
+            if not all(node.param.propagate_down):
+                step = replace(step, call=partial(_cutting, step.call, node.param), plain=False)
             if layer.team.size > 1 and layer.whole_batch_bottoms():
-                call, plain = partial(_gathering, call, layer), False
-            rowwise = layer.is_rowwise(*self.bottom_shapes(node))
-            steps.append(Step(call, node.bottoms, node.tops, layer, rowwise, needs_gradient, plain))
+                step = replace(step, call=partial(_gathering, step.call, layer), plain=False)
+            steps.append(step)
         return steps
+
+    def step(self, node: Node, shapes: Sequence[Shape], differentiated: bool) -> Step:
+        """A layer with hooks is called once, on the whole batch, and is merged with no other."""
+        layer = self.layers[node.index]
+        plain = not layer.has_hooks
+        call, rowwise = layer.forward if plain else layer, plain and layer.is_rowwise(*shapes)
+        return Step(call, node.bottoms, node.tops, layer, rowwise, differentiated, plain)
 
     def _leading_to(self, feed: Values) -> set[Node]:
         found: set[Node] = set()
@@ -223,6 +232,10 @@ class NetModule(nn.Module):
     def train(self, mode: bool = True) -> Self:
         self._plans.clear()
         return super().train(mode)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plans call this module's own layers, so a copy makes new ones."""
+        return super().__getstate__() | {"_plans": {}}
 
 
 def _cutting(call: Call, param: pb.LayerParameter, *bottoms: Tensor) -> Tops:

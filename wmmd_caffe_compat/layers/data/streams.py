@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 from torch import Tensor
 
 from wmmd_caffe_compat.data.order import Prefetcher
+from wmmd_caffe_compat.formats.caffe_pb2 import TRAIN
 
 from .inputs import Source
 
@@ -23,6 +24,23 @@ class Stream(Source, Generic[Batch]):
 
     stateful: ClassVar[tuple[str, ...]] = ("position",)
     position = 0
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._made_before_setup = [*vars(self), "_made_before_setup"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Open files and threads cannot be copied, so a copy sets itself up again."""
+        kept = {name: vars(self)[name] for name in self._made_before_setup}
+        return kept | {"_progress": self.saved_state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        progress, training = state.pop("_progress"), state["training"]
+        super().__setstate__(state)
+        self.training = self.param.phase == TRAIN
+        self.setup()
+        self.restore_state(progress)
+        self.training = training
 
     def load(self, position: int) -> Batch:
         """Read a batch on the host, perhaps on another thread."""

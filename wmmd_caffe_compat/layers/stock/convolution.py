@@ -71,12 +71,16 @@ class SlidingWindow(Layer):
         x = _padded(x, self.pad, after)
         return torch.stack([x[tap] for tap in self._taps(self.output_size(size))], 2).flatten(1, 2)
 
-    def forward(self, *bottoms: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, *bottoms: Tensor) -> Tensor | tuple[Tensor, ...]:
+        if len(bottoms) > 1:
+            return tuple(map(self._slide_batches, bottoms))
+        return self._slide_batches(bottoms[0])
+
+    def _slide_batches(self, x: Tensor) -> Tensor:
         if self.axis == 1:
-            return tuple(map(self._slide, bottoms))
-        batch = bottoms[0].shape[: self.axis]
-        tops = (self._slide(x.reshape(-1, *x.shape[self.axis :])) for x in bottoms)
-        return tuple(top.reshape(*batch, *top.shape[1:]) for top in tops)
+            return self._slide(x)
+        top = self._slide(x.reshape(-1, *x.shape[self.axis :]))
+        return top.reshape(*x.shape[: self.axis], *top.shape[1:])
 
     def _slide(self, x: Tensor) -> Tensor:
         raise NotImplementedError
