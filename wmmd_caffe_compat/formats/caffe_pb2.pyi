@@ -1541,7 +1541,7 @@ class ArrayDataParameter(_message.Message):
     def __init__(self, source: _Optional[str] = ..., batch_size: _Optional[int] = ..., shuffle: bool = ..., new_height: _Optional[int] = ..., new_width: _Optional[int] = ...) -> None: ...
 
 class RunState(_message.Message):
-    __slots__ = ("version", "seed", "arrays")
+    __slots__ = ("version", "seed", "arrays", "run", "generation", "ingredients")
     class Array(_message.Message):
         __slots__ = ("name", "shape", "values")
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -1551,13 +1551,26 @@ class RunState(_message.Message):
         shape: BlobShape
         values: _containers.RepeatedScalarFieldContainer[float]
         def __init__(self, name: _Optional[str] = ..., shape: _Optional[_Union[BlobShape, _Mapping]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
+    class Ingredient(_message.Message):
+        __slots__ = ("name", "value")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        value: str
+        def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     ARRAYS_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    INGREDIENTS_FIELD_NUMBER: _ClassVar[int]
     version: int
     seed: int
     arrays: _containers.RepeatedCompositeFieldContainer[RunState.Array]
-    def __init__(self, version: _Optional[int] = ..., seed: _Optional[int] = ..., arrays: _Optional[_Iterable[_Union[RunState.Array, _Mapping]]] = ...) -> None: ...
+    run: str
+    generation: int
+    ingredients: _containers.RepeatedCompositeFieldContainer[RunState.Ingredient]
+    def __init__(self, version: _Optional[int] = ..., seed: _Optional[int] = ..., arrays: _Optional[_Iterable[_Union[RunState.Array, _Mapping]]] = ..., run: _Optional[str] = ..., generation: _Optional[int] = ..., ingredients: _Optional[_Iterable[_Union[RunState.Ingredient, _Mapping]]] = ...) -> None: ...
 
 class MMDParameter(_message.Message):
     __slots__ = ("num_of_kernel", "mmd_lambda", "iter_of_epoch", "method_param", "method", "kernel_mul", "fix_gamma", "mmd_lr", "quad_weight", "mmd_lock", "num_class", "test_inter", "total_iter_test", "entropy_thresh", "kernel_num")
