@@ -124,7 +124,7 @@ def files():
         "missing.txt": f"{paths[0]} 0\ngone.png 1\n",
         "deep.prototxt": "net_param { layers { layer {" + " x {" * 5000,
         "python.prototxt": layer("Python", "", "x", "python_param { module: 'm' layer: 'L' }"),
-        "holes.csv": "a,b,c,d,e,f\n1,2,3,4,5,6\n1,2,,4,5,6\n",
+        "holes.csv": "a,b,c,d,e,f\n1,2,3,4,5,6\n1,2,4,5,6\n",
         "book.xlsx": "PK\3\4\0\0",
         "bad.yaml": "title: [",
         "typed.yaml": "title: t\ntasks: [{name: a, source: 1, target: 2}]\n"

@@ -71,5 +71,4 @@ def test_a_truncated_image_is_refused(name):
 def test_photographs_that_cannot_be_read_are_not_skipped():
     Image.fromarray(RGB).save("a.jpg")
     write("IMG_1.HEIC", "")
-    with pytest.raises(InputError, match=r"IMG_1.HEIC.*JPEG"):
-        read_folder(Path(), labelled=False)
+    assert Path("IMG_1.HEIC") in read_folder(Path(), labelled=False).paths

@@ -44,25 +44,28 @@ def test_every_form_gives_the_clean_result(form):
         ("a,b,label\n", "no rows"),
         (CLEAN.replace("-3", ""), "line 3, column 'a'"),
         (CLEAN.replace("-3", "NaN"), "line 3, column 'a'"),
-        (CLEAN.replace("-3", '"1,234"'), "'1,234' is not a plain"),
+        (
+            "a\tlabel\n870\tp\n1,200\tq\n9\tp",
+            "line 3, column 'a': '1,200' may have a decimal comma",
+        ),
         (CLEAN.replace("r2,", ""), "line 3 has 3 cells"),
         (CLEAN.replace("dog", ""), "line 3 has no label"),
         (CLEAN.replace("dog", "cat"), "only the class 'cat'"),
         (CLEAN.replace("1,cat", "1,Cat"), "'Cat' and 'cat' look alike"),
-        (CLEAN.replace("label", "kind"), "name the class column 'label'"),
+        ("a,kind,sort\n1,p,x\n2,q,y\n3,p,y", "kind, sort could each be the label.*--label"),
         (CLEAN.replace("b,label", "y,class"), "could each be the label"),
     ],
 )
 def test_faults_name_their_place(text, message):
     with pytest.raises(InputError, match=f"t.csv: .*{message}"):
-        read_samples(str(write("t.csv", text)), labelled=True)
+        _ = read_samples(str(write("t.csv", text)), labelled=True).rows
 
 
 def test_target_columns_are_matched_by_name():
     write("s.csv", CLEAN)
     task = read_domains("s.csv", str(write("t.csv", "B,a\n1,2\n3,4")))
     np.testing.assert_array_equal(task.target.rows, [[2, 1], [4, 3]])
-    with pytest.raises(InputError, match="differ in the columns b, c"):
+    with pytest.raises(InputError, match="lacks the source's column 'b'"):
         read_domains("s.csv", str(write("t.csv", "a,c\n1,2\n3,4")))
 
 

@@ -21,7 +21,6 @@ ARRAY_SUFFIXES = (".npz", ".npy", ".mat")
 class Arrays:
     x: np.ndarray  # (rows, features), or (rows, height, width, channels) in RGB order
     y: np.ndarray | None = None
-    columns: list[str] | None = None
 
 
 @contextmanager
@@ -31,6 +30,10 @@ def decoding(path: Path, what: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: is binary, or text in another encoding such as UTF-16; save it as UTF-8"
+        ) from None
     except (
         *(OSError, ValueError, KeyError, IndexError, TypeError, EOFError, NotImplementedError),
         *(zipfile.BadZipFile, zlib.error),
@@ -49,7 +52,7 @@ def read_mat(path: Path) -> dict[str, Any]:
             raise ValueError(error) from error
 
 
-def read_arrays(path: Path) -> Arrays:
+def read_arrays(path: Path, allow_gaps: bool = False) -> Arrays:
     suffix = path.suffix.lower()
     if suffix == ".mat":
         stored, names = read_mat(path), ("fts", "labels")
@@ -67,19 +70,49 @@ def read_arrays(path: Path) -> Arrays:
             f"but found {listing(stored) or 'none'}",
         )
         x = stored[names[0]]
-        return checked(x.toarray() if hasattr(x, "toarray") else x, stored.get(names[1]))
+        return checked(
+            x.toarray() if hasattr(x, "toarray") else x, stored.get(names[1]), allow_gaps
+        )
 
 
-def checked(x: np.ndarray, y: np.ndarray | None) -> Arrays:
+def channels_last(x: np.ndarray) -> np.ndarray:
+    """Images as (N, H, W, C), with one channel or three. As in files, transparency is dropped."""
+    if x.ndim == 3:
+        return x[..., None]
+    if x.shape[3] in (1, 3):
+        return x
+    if x.shape[1] in (1, 3):
+        return x.transpose(0, 2, 3, 1)
+    require(
+        (x.shape[1] == 4) != (x.shape[3] == 4),
+        f"cannot tell the channels of images of shape {x.shape}; save them as (N, H, W) if they "
+        "are grey, and else as (N, H, W, 3)",
+    )
+    x = x if x.shape[3] == 4 else x.transpose(0, 2, 3, 1)
+    require(
+        np.ptp(x[..., :3]) or not np.ptp(x[..., 3]),
+        "the images show nothing without their transparency; save the fourth channel alone",
+    )
+    return x[..., :3]
+
+
+def require_finite(x: np.ndarray, allow_gaps: bool = False) -> None:
+    """With `allow_gaps`, a feature row may have NaN for some of its values."""
+    if x.dtype.kind != "f":
+        return
+    if allow_gaps and x.ndim == 2:
+        is_bad = np.isinf(x).any(1) | np.isnan(x).all(1)
+    else:
+        is_bad = ~np.isfinite(x).reshape(len(x), -1).all(1)
+    bad = np.flatnonzero(is_bad) + 1
+    require(not bad.size, f"NaN or infinity in row {listing(bad)}; fill or remove those rows")
+
+
+def checked(x: np.ndarray, y: np.ndarray | None, allow_gaps: bool = False) -> Arrays:
     require(x.dtype.kind in "biuf", f"the rows must be numbers, not {x.dtype}")
     require(2 <= x.ndim <= 4 and x.size, f"expected feature rows or images, not shape {x.shape}")
-    if x.ndim == 3:
-        x = x[..., None]
-    elif x.ndim == 4 and x.shape[3] not in (1, 3):
-        x = x.transpose(0, 2, 3, 1)
-    if x.dtype.kind == "f":
-        bad = np.flatnonzero(~np.isfinite(x).reshape(len(x), -1).all(1)) + 1
-        require(not bad.size, f"NaN or infinity in row {listing(bad)}; fill or remove those rows")
+    x = x if x.ndim == 2 else channels_last(x)
+    require_finite(x, allow_gaps)
     if y is not None:
         require(y.size == len(x), f"{len(x)} rows but labels of shape {y.shape}; give one a row")
         y = y.ravel()

@@ -8,6 +8,7 @@ from wmmd_caffe_compat.errors import InputError, listing, require
 
 IMAGE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .png .bmp .gif .tif .tiff .webp .ppm .pgm .pbm .pnm .jp2 .avif".split()
+    + [".heic", ".heif"]
 )
 
 
@@ -15,6 +16,10 @@ IMAGE_SUFFIXES = frozenset(
 class ImageFolder:
     paths: list[Path]
     labels: list[str] | None  # the subfolders' names; None for a flat folder
+
+
+def is_image_name(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
 
 
 def _is_stray(name: str) -> bool:
@@ -33,8 +38,6 @@ def images_under(folder: Path) -> list[Path]:
             if not _is_stray(name) and not _loops(Path(parent, name), visited)
         ]
         found += [Path(parent, name) for name in sorted(names) if not _is_stray(name)]
-    unreadable = [path for path in found if path.suffix.lower() in (".heic", ".heif")]
-    require(not unreadable, f"{listing(unreadable, 3)}: HEIF cannot be read; export them as JPEG")
     return [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
 
 

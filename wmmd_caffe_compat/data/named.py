@@ -34,14 +34,14 @@ def is_named(source: str) -> bool:
     return name in (*_SHIPPED, *DIGIT_SETS) and split in ("", *SPLITS)
 
 
-def load_arrays(source: str, named_in: Path | None = None) -> Arrays:
+def load_arrays(source: str, named_in: Path | None = None, allow_gaps: bool = False) -> Arrays:
     if not is_named(source):
         require(
             Path(source).suffix,
             f"'{source}' is neither an array file nor a dataset; "
             f"the datasets are {', '.join([*DIGIT_SETS, *_SHIPPED])}",
         )
-        return read_arrays(find(source, named_in))
+        return read_arrays(find(source, named_in), allow_gaps)
     base, _, skew = source.lower().partition("@")
     name, _, split = base.partition("/")
     if name in _SHIPPED:

@@ -15,6 +15,11 @@ def _inert(cell: object) -> object:
     return cell if is_number else f"'{cell}"
 
 
+def unguarded(cell: str) -> str:
+    """A cell as it was before it was written."""
+    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
+
+
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))

@@ -1,0 +1,79 @@
+"""Reading a column as dates or times of day."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from wmmd_caffe_compat.errors import InputError
+
+from .spelling import NO_NUMBER
+from .table import Table
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?"
+_ZONE = r" ?(?:z|utc|gmt|[-+]\d\d:?\d\d)"
+_NUMERIC = r"(\d\d?)([-/.])(\d\d?)[-/.](?:\d{4}|\d\d)"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_NUMERIC}|(?:[a-z]+,? )?"
+    rf"(?:\d\d?(?:st|nd|rd|th)?[- ]{_MONTH},?[- ]|{_MONTH} \d\d?(?:st|nd|rd|th)?,? )"
+    r"(?:\d{4}|\d\d)"
+)
+_DATE = rf"(?:{_DAY})(?:(?:t|,? ){_TIME}(?:{_ZONE})?)?|{_TIME}"
+SECONDS_A_DAY = 86_400
+
+
+def look_like_dates(table: Table, name: str) -> bool:
+    if table.frame[name].dtype.kind == "M":
+        return True
+    cells = table.words(name).str.lower()
+    cells = cells[~cells.isin(NO_NUMBER)][:1000]
+    return not cells.empty and cells.str.fullmatch(_DATE).mean() > 0.9
+
+
+def day_comes_first(table: Table, name: str, otherwise: bool | None = None) -> bool | None:
+    """For dates such as 03/04/2024. None if the column has none."""
+    if table.frame[name].dtype.kind in "Mbiuf":
+        return otherwise
+    cells = table.words(name)
+    days = cells.str.replace(r"[ ,T].*", "", regex=True)
+    parts = {x: found.groups() for x in days.unique() if (found := re.fullmatch(_NUMERIC, x))}
+    first, second = ([x for x, y in parts.items() if int(y[i]) > 12] for i in (0, 2))
+    if first and second:
+        one, other = (table.cell(name, days.isin(x).to_numpy(bool)) for x in (first, second))
+        raise InputError(f"{one} has the day first, but {other} the month; write dates one way")
+    if first or second:
+        return bool(first)
+    if any(mark == "." for _, mark, _ in parts.values()):
+        return True
+    unclear = [cell for cell, (a, _, b) in parts.items() if int(a) != int(b)]
+    if unclear and otherwise is None:
+        raise InputError(
+            f"{table.cell(name, days.isin(unclear).to_numpy(bool))} may have the day or the month "
+            "first; write dates as 2024-12-31, or --drop the column"
+        )
+    return otherwise
+
+
+def days(table: Table, name: str, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]:
+    """Days since 1970 by the local clock, or NaN, and which cells are neither dates nor empty."""
+    column = table.frame[name]
+    if column.dtype.kind == "M":
+        return _since_1970(column.dt.tz_localize(None)), np.zeros(len(table), bool)
+    codes, distinct = pd.factorize(table.words(name).str.lower())
+    cells = pd.Series(distinct)
+    text = cells.where(cells.str.fullmatch(_DATE), "")
+    text = text.str.replace(rf"({_TIME}){_ZONE}$", r"\1", regex=True)
+    text = text.str.replace(rf"^({_TIME})$", r"1970-01-01 \1", regex=True).str.upper()
+    values = _since_1970(pd.to_datetime(text, format="ISO8601", errors="coerce"))
+    year_first = text.str.match(r"\d{4}").to_numpy(bool)
+    day_first = day_comes_first(table, name, day_first)
+    for rows, order in ((year_first, False), (~year_first, bool(day_first))):
+        rows = rows & np.isnan(values)
+        parsed = pd.to_datetime(text[rows], format="mixed", dayfirst=order, errors="coerce")
+        values[rows] = _since_1970(parsed)
+    return values[codes], (np.isnan(values) & ~cells.isin(NO_NUMBER).to_numpy(bool))[codes]
+
+
+def _since_1970(dates: pd.Series) -> np.ndarray:
+    return (dates.to_numpy("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
