@@ -9,7 +9,7 @@ from differential.nets import random_case
 from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers import Options
-from wmmd_caffe_compat.net.speed import fourier, pieces, products
+from wmmd_caffe_compat.net.speed import fourier, operators, pieces, products
 from wmmd_caffe_compat.net.speed.spectra import LineSpectra, PlaneSpectra
 
 FORMS = [LineSpectra, PlaneSpectra]
@@ -32,7 +32,7 @@ def spectra(request, monkeypatch):
 @pytest.fixture(params=[False, True])
 def onednn(request, monkeypatch):
     """Takes every fully connected layer through oneDNN, or none."""
-    if request.param and not torch.backends.mkldnn.is_available():
+    if request.param and not operators.has_linear():
         pytest.skip("this torch has no oneDNN")
     monkeypatch.setattr(products, "PREFERS_ONEDNN", request.param)
     monkeypatch.setattr(products, "MIN_ONEDNN_MULTIPLICATIONS", 0)
@@ -182,3 +182,52 @@ def test_spectra_are_chosen_only_for_many_channels_and_rows():
     assert fourier.cheapest(wide, 64, True)
     assert not fourier.cheapest(thin, 64, True)
     assert not fourier.cheapest((512, 512, 1, (7, 7), (3, 3), (1, 1)), 1, False)
+
+
+PROBES = (operators.has_linear, operators.has_packed_convolution)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_this_torch_has_the_private_operators():
+    assert all(probe() for probe in PROBES)
+
+
+@pytest.mark.parametrize("fault", ["missing", "other arguments", "other results"])
+@pytest.mark.parametrize(
+    "name", ["_linear_pointwise", "_convolution_pointwise", "_reorder_convolution_weight"]
+)
+def test_a_pass_is_skipped_where_its_private_operator_fails(name, fault, monkeypatch, request):
+    real, calls = torch.ops.mkldnn, []
+
+    class Changed:
+        def __getattr__(self, wanted):
+            if wanted != name:
+                return getattr(real, wanted)
+            calls.append(wanted)
+            if fault == "missing":
+                raise AttributeError(wanted)
+            if fault == "other arguments":
+                return lambda *given: getattr(real, name)(*given[1:])
+            return lambda first, *rest: getattr(real, name)(2 * first, *rest)
+
+    for probe in PROBES:
+        probe.cache_clear()
+        request.addfinalizer(probe.cache_clear)
+    monkeypatch.setattr(torch.ops, "mkldnn", Changed())
+    monkeypatch.setattr(products, "PREFERS_ONEDNN", True)
+    monkeypatch.setattr(products, "MIN_ONEDNN_MULTIPLICATIONS", 0)
+    x = torch.randn(2, 4, 12, 12, generator=torch.Generator().manual_seed(0))
+    fast, plain = (build(BRANCHING).requires_grad_(False) for _ in range(2))
+    fast.has_fixed_weights, plain.passes = True, ()
+    assert relative_error(fast(x)["y"], plain(x)["y"]) < 1e-5
+    assert len(calls) <= 1
+
+
+def test_one_switch_turns_the_passes_off(spectra, monkeypatch):
+    x = torch.randn(4, 4, 12, 12, generator=torch.Generator().manual_seed(0))
+    monkeypatch.setenv("WMMD_SPEED_PASSES", "0")
+    assert error_of_passes(BRANCHING, x) == 0
+    assert not spectra
+    monkeypatch.setenv("WMMD_SPEED_PASSES", "off")
+    with pytest.raises(ValueError, match="give 0 for off"):
+        build(BRANCHING)(x)

@@ -1,5 +1,6 @@
 """`torch.compile` on the stretches of a train net that are pure functions of their tensors."""
 
+from contextlib import suppress
 from itertools import groupby
 
 import torch
@@ -30,7 +31,8 @@ def compile_stretches(steps: list[Step], setting: Setting) -> list[Step]:
     if not setting.compiles:
         return steps
     # All stretches run the same Python code, so torch counts each as a recompilation.
-    torch._dynamo.config.recompile_limit = MAX_STRETCHES
+    with suppress(AttributeError):  # a private setting; past its limit, stretches run uncompiled
+        torch._dynamo.config.recompile_limit = MAX_STRETCHES
     uses = setting.uses(steps)
     rewritten: list[Step] = []
     for is_traceable, group in groupby(steps, _is_traceable):

@@ -13,6 +13,8 @@ from wmmd_caffe_compat.layers.stock.elementwise import Scale, is_per_channel_sca
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.net.plan import Setting, Step, chains
 
+from . import operators
+
 
 def _gain_and_offset(layer: Layer) -> tuple[Tensor, Tensor | float] | None:
     if isinstance(layer, BatchNorm) and layer.uses_stored_statistics:
@@ -53,11 +55,6 @@ def fold_normalizations(steps: list[Step], setting: Setting) -> list[Step]:
     return steps
 
 
-def _convolve_packed(weight: Tensor, bias: Tensor | None, geometry: tuple, x: Tensor) -> Tensor:
-    # The operators that torch.compile emits. The public one would leave the channels-last layout.
-    return torch.ops.mkldnn._convolution_pointwise(x, weight, bias, *geometry, "none", [], "")
-
-
 def pack_weights(steps: list[Step], setting: Setting) -> list[Step]:
     """oneDNN would otherwise put the weights into its own layout on every call."""
 
@@ -72,10 +69,10 @@ def pack_weights(steps: list[Step], setting: Setting) -> list[Step]:
             layer.blobs,
             (layer.pad, layer.stride, layer.dilation, layer.groups),
         )
-        weight = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, shape)
-        call = partial(_convolve_packed, weight, bias[0] if bias else None, geometry)
+        weight = operators.pack(weight, geometry, shape)
+        call = partial(operators.convolve_packed, weight, bias[0] if bias else None, geometry)
         return replace(step, call=call, plain=False)
 
     is_plain_cpu = setting.device.type == "cpu" and setting.precision == "float32"
     applies = setting.has_fixed_weights and is_plain_cpu
-    return list(map(packed, steps)) if applies and torch.backends.mkldnn.is_available() else steps
+    return list(map(packed, steps)) if applies and operators.has_packed_convolution() else steps

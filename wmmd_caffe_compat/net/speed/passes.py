@@ -1,5 +1,6 @@
 """Rewrites that make a plan faster. In float32 they change results by no more than rounding."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
 from wmmd_caffe_compat.layers import Layer
 from wmmd_caffe_compat.layers.stock.activation import ReLU
@@ -89,7 +91,14 @@ def channels_last(steps: list[Step], setting: Setting) -> list[Step]:
     ]
 
 
-PASSES: tuple[Pass, ...] = (
+def _unless_switched_off(rewrite: Pass, steps: list[Step], setting: Setting) -> list[Step]:
+    switch = os.environ.get("WMMD_SPEED_PASSES") or "1"
+    require(switch in ("0", "1"), f"WMMD_SPEED_PASSES={switch}: give 0 for off, or 1 for on")
+    return rewrite(steps, setting) if switch == "1" else steps
+
+
+_ASKED_FOR = (multiply_in_bfloat16, compile_stretches)  # only --precision and --compile start them
+_IN_ORDER = (
     fold_normalizations,
     merge_scale_into_batch_norm,
     pool_before_relu,
@@ -101,4 +110,8 @@ PASSES: tuple[Pass, ...] = (
     channels_last,
     run_in_pieces,
     compile_stretches,
+)
+PASSES: tuple[Pass, ...] = tuple(
+    rewrite if rewrite in _ASKED_FOR else partial(_unless_switched_off, rewrite)
+    for rewrite in _IN_ORDER
 )

@@ -12,21 +12,21 @@ from torch import Tensor
 from wmmd_caffe_compat.layers.stock.linear import InnerProduct
 from wmmd_caffe_compat.net.plan import Setting, Step
 
+from . import operators
+
 # torch multiplies with MKL, which uses AVX-512 only on Intel's processors. oneDNN uses it on all.
-PREFERS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
+PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 MIN_ONEDNN_MULTIPLICATIONS = 4 << 20  # fewer do not repay its slower call
 
 
 class _ByTranspose(torch.autograd.Function):
-    """a bᵀ through oneDNN, by the operator that torch.compile emits."""
+    """a bᵀ through oneDNN."""
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)
         dense = b if b.T.is_contiguous() else b.contiguous()
-        return torch.ops.mkldnn._linear_pointwise(a, dense, None, "none", [], "")
+        return operators.linear(a, dense)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
@@ -58,7 +58,8 @@ Product = Callable[[Tensor, Tensor], Tensor]
 
 
 def _route(layer: InnerProduct, rows: int) -> Product | None:
-    if PREFERS_ONEDNN and rows * layer.inputs * layer.outputs >= MIN_ONEDNN_MULTIPLICATIONS:
+    is_large = rows * layer.inputs * layer.outputs >= MIN_ONEDNN_MULTIPLICATIONS
+    if PREFERS_ONEDNN and is_large and operators.has_linear():
         return _through_onednn
     if layer.outputs <= max(4 * rows, 64):
         return None
