@@ -1,6 +1,10 @@
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import cv2
+import lmdb
 import numpy as np
 import pytest
 
@@ -127,3 +131,51 @@ def test_shipped_datasets_and_skews():
         load_arrays("usps")
     with pytest.raises(InputError, match="no skew"):
         load_arrays("optdigits@1,2")
+
+
+def test_an_lmdb_stays_small_where_its_file_is_as_large_as_its_map(monkeypatch):
+    """That is so on Windows, and with `writemap` on any system."""
+    monkeypatch.setattr(lmdb, "open", partial(lmdb.open, writemap=True))
+    write_lmdb("db", np.zeros((6000, 1, 28, 28), np.uint8), np.zeros(6000))
+    assert Path("db/data.mdb").stat().st_size < 24 << 20
+
+
+def test_an_lmdb_that_the_script_has_open_is_read():
+    write_lmdb("db", np.zeros((3, 1, 2, 2), np.uint8), [4, 5, 6])
+    text = layer("Data", "", "data label", "data_param { source: 'db' batch_size: 3 }")
+    with lmdb.open("db") as env:
+        first = build(text)
+        assert first()["label"].tolist() == [4, 5, 6]
+        with env.begin(write=True) as transaction:
+            transaction.delete(b"00000001")
+        assert build(text)()["label"].tolist() == [4, 6, 4]
+
+
+FORKS = """
+import os, signal, sys, torch, wmmd_caffe_compat as caffe
+torch.set_num_threads(2)
+def labels(net):
+    torch.ones(1 << 20).sum()  # large enough for OpenMP's threads
+    return [net.forward()["label"].tolist() for _ in range(6)]
+for name in sys.argv[1:]:
+    net = caffe.Net(name, caffe.TEST)
+    expected = labels(net)
+    if not (child := os.fork()):
+        signal.alarm(30)
+        os._exit(not labels(net) == labels(caffe.Net(name, caffe.TEST)) == expected)
+    assert (os.waitpid(child, 0)[1], labels(net)) == (0, expected), name
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+def test_a_forked_child_runs_old_and_new_nets():
+    paths, images = write_images("images", 6)
+    write("list.txt", "".join(f"{path} {label}\n" for label, path in enumerate(paths)))
+    write_lmdb("db", images.transpose(0, 3, 1, 2), range(6))
+    sources = {
+        "ImageData": "image_data_param { source: 'list.txt'",
+        "Data": "data_param { source: 'db'",
+    }
+    for kind, source in sources.items():
+        write(kind, layer(kind, "", "data label", source + " batch_size: 2 }"))
+    subprocess.run([sys.executable, "-c", FORKS, *sources], check=True)

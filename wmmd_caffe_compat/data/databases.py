@@ -1,6 +1,10 @@
 """Caffe's LMDB and LevelDB databases of Datum records."""
 
+import logging
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Sequence
@@ -18,7 +22,24 @@ from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from .dataset import Dataset, Items, file_stamps
 from .images import ImageCache, ImageFormat
 
+log = logging.getLogger(__name__)
+
 _RECORDS_PER_WRITE = 1000
+_MIB = 1 << 20
+_COPY_LMDB = """import lmdb, os, sys
+_, source, copy = sys.argv
+lmdb.open(source, readonly=True, lock=False, subdir=os.path.isdir(source)).copy(copy)"""
+
+
+def _private_folder(owner: object) -> Path:
+    """It goes when `owner` does, though not a forked child's copy of it."""
+    folder, process = Path(tempfile.mkdtemp(prefix="wmmd-database-")), os.getpid()
+    weakref.finalize(owner, lambda: os.getpid() == process and shutil.rmtree(folder, True))
+    return folder
+
+
+def _used_bytes(env: Any) -> int:
+    return int((env.info()["last_pgno"] + 1) * env.stat()["psize"])
 
 
 class _Lmdb:
@@ -26,15 +47,35 @@ class _Lmdb:
         import lmdb
 
         try:
-            # Without the lock file nothing is written, so read-only folders work.
-            self._env = lmdb.open(str(path), readonly=True, lock=False, subdir=path.is_dir())
-            used = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+            self._env = self._open(path)
+            used = _used_bytes(self._env)
             # Reading a mapped page that the file lacks would kill the process.
             require(used <= _data_file(path).stat().st_size, f"{path}: the LMDB is cut short")
             with self._env.begin() as transaction:
                 self.keys = list(transaction.cursor().iternext(values=False))
         except lmdb.Error as error:
             raise InputError(f"{path}: this is not an LMDB database ({error})") from error
+
+    def _open(self, path: Path) -> Any:
+        import lmdb
+
+        try:
+            # Without the lock file nothing is written, so read-only folders work.
+            return lmdb.open(str(path), readonly=True, lock=False, subdir=path.is_dir())
+        except lmdb.Error as error:
+            if "already open" not in str(error):
+                raise
+        # The lmdb package gives a process one handle on a database, so another process copies it.
+        log.warning("%s is open in this program, so a copy is read. Close it to save that", path)
+        copy = _private_folder(self)
+        command = [sys.executable, "-P", "-c", _COPY_LMDB, str(path), str(copy)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        reason = done.stderr.strip().rpartition("\n")[2]
+        require(
+            not done.returncode,
+            f"{path}: this program has it open, and it cannot be copied ({reason}); close it first",
+        )
+        return self._open(copy)
 
     def get(self, rows: Iterable[int]) -> list[bytes]:
         with self._env.begin() as transaction:
@@ -45,8 +86,7 @@ class _LevelDb:
     def __init__(self, path: Path) -> None:
         plyvel = _plyvel()
         # LevelDB has no read-only mode. Its tables never change, so link those and copy the rest.
-        view = Path(tempfile.mkdtemp(prefix="wmmd-leveldb-"))
-        weakref.finalize(self, shutil.rmtree, view, ignore_errors=True)
+        view = _private_folder(self)
         try:
             for file in path.iterdir():
                 if file.suffix in (".ldb", ".sst"):
@@ -79,7 +119,13 @@ def backend_of(path: Path) -> str:
 
 
 # LMDB allows one handle for each database in a process, and train and test nets often share one.
-_open_stores: weakref.WeakValueDictionary[Path, _Lmdb | _LevelDb] = weakref.WeakValueDictionary()
+_open_stores: weakref.WeakValueDictionary[bytes, _Lmdb | _LevelDb] = weakref.WeakValueDictionary()
+
+
+def _stamps(path: Path) -> bytes:
+    """They change with the records, and not when a reader takes the lock."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    return file_stamps(file for file in files if file.name != "lock.mdb")
 
 
 class DatumDataset(Dataset):
@@ -87,7 +133,7 @@ class DatumDataset(Dataset):
 
     def __init__(self, path: Path, color: bool | None, cache: ImageCache) -> None:
         self.name = str(path)
-        store = _open_stores.get(key := path.resolve())
+        store = _open_stores.get(key := _stamps(path.resolve()))
         if store is None:
             store = _open_stores[key] = (_LevelDb if backend_of(path) == "leveldb" else _Lmdb)(path)
         require(store.keys, f"{path}: the database is empty")
@@ -114,10 +160,7 @@ class DatumDataset(Dataset):
         return np.array([self._datums([row])[0].label for row in range(len(self))])
 
     def identity(self) -> bytes:
-        path = Path(self.name)
-        return repr(self._form).encode() + file_stamps(
-            sorted(path.iterdir()) if path.is_dir() else [path]
-        )
+        return repr(self._form).encode() + _stamps(Path(self.name))
 
     def _datums(self, rows: Sequence[int]) -> list[pb.Datum]:
         try:
@@ -174,7 +217,8 @@ def _write_lmdb(path: Path, chunks: Iterable[list[tuple[bytes, bytes]]]) -> int:
     with lmdb.open(str(path), sync=False) as env:
         for chunk in chunks:
             room = sum(2 * len(value) + 8192 for _, value in chunk)
-            env.set_mapsize(2 * _data_file(path).stat().st_size + room + (1 << 20))
+            # On Windows the file is as large as the map, so the map follows the pages in use.
+            env.set_mapsize(((_used_bytes(env) + room) // _MIB + 2) * _MIB)
             with env.begin(write=True) as transaction:
                 for key, value in chunk:
                     transaction.put(key[: env.max_key_size()], value)

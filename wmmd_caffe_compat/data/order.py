@@ -6,11 +6,12 @@ order, on any thread, and lets a resumed run continue from one stored number.
 
 import os
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 import numpy as np
+
+from .threads import loader_threads
 
 T = TypeVar("T")
 
@@ -36,19 +37,17 @@ class RowOrder:
         return rows
 
 
-@cache
-def loader_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, os.cpu_count() or 1), thread_name_prefix="wmmd-loader")
-
-
 class Prefetcher(Generic[T]):
     """Calls `load` for the next `depth` positions in the background."""
 
     def __init__(self, load: Callable[[int], T], depth: int, end: int | None = None) -> None:
         self._load, self._depth, self._end = load, depth, end
         self._pending: dict[int, Future[T]] = {}
+        self._process = os.getpid()
 
     def get(self, position: int) -> T:
+        if self._process != os.getpid():  # the parent's threads do not work for a forked child
+            self._process, self._pending = os.getpid(), {}
         current = self._pending.pop(position, None)
         if current is None:
             self.cancel()
