@@ -1,6 +1,7 @@
 """Modern checkpoints into Caffe nets, against forward passes written in plain PyTorch."""
 
 import hashlib
+import re
 import subprocess
 import warnings
 from dataclasses import replace
@@ -159,10 +160,11 @@ def plain_resnet18(p, x):
     ("name", "forward"), [("resnet18", plain_resnet18), ("vgg16", plain_vgg16)]
 )
 def test_hub_models_on_photographs(wmmd, name, forward):
-    from huggingface_hub import hf_hub_download
+    from wmmd_caffe_compat.weights.hub import download
 
+    entry = catalog.entries()[name]
     try:
-        checkpoint = hf_hub_download(catalog.entries()[name].repository, "model.safetensors")
+        checkpoint = download(entry.repository, "model.safetensors", entry.revision)
     except OSError:
         pytest.skip("needs Hugging Face")
     folder, net = SHARED / "data/office-caltech-images", ROOT / f"prototxt/imagenet/{name}.prototxt"
@@ -179,3 +181,18 @@ def test_hub_models_on_photographs(wmmd, name, forward):
     subprocess.run([CAFFE / "bin/python", "-c", script], check=True, capture_output=True)
     catalog.get(name).unlink()
     assert relative_error(np.load("theirs.npy"), expected) < 1e-4
+
+
+def test_hub_models_are_pinned_to_a_commit(wmmd, monkeypatch):
+    asked = []
+
+    def refuse(repository, name, revision=None):
+        asked.append(revision)
+        raise OSError("no network")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    for entry in catalog.entries().values():
+        if entry.repository:
+            assert "cannot download" in wmmd("weights", "get", entry.name, status=2)
+    assert len(asked) >= 3
+    assert all(re.fullmatch("[0-9a-f]{40}", revision or "") for revision in asked)

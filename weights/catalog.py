@@ -21,6 +21,7 @@ class Entry:
     fetched: bool
     url: str = ""
     repository: str = ""  # on Hugging Face
+    revision: str = ""  # its commit
     source_mean: tuple[float, ...] = ()
     source_std: tuple[float, ...] = ()
 
@@ -80,10 +81,10 @@ def get(name: str, mirror: str | None = None, offline: bool = False) -> Path:
 
 
 def _from_hub(entry: Entry, remedy: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    from .hub import download
 
     try:
-        path = Path(hf_hub_download(entry.repository, "model.safetensors"))
+        path = download(entry.repository, "model.safetensors", entry.revision)
     except Exception as error:  # the hub's and its HTTP client's errors share no narrower base
         raise InputError(f"cannot download {entry.repository}: {error}\n{remedy}") from None
     algorithm, expected = entry.checksum.split(":")

@@ -1,4 +1,7 @@
+import os
 import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnxruntime
