@@ -117,3 +117,65 @@ def test_hdf5_shuffles_every_row_once_and_output_appends():
     with h5py.File("out.h5") as file:
         written = file["data"][:, 0, 0, 0].tolist()
     assert sorted(written) == list(range(8)) != written
+
+
+def test_time_takes_weights(wmmd):
+    text = inputs(x=[2, 3]) + dense("x", "fc", 2)
+    build(text).save_weights("w")
+    command = ["time", "-model", write("net", text), "-iterations=1", "-weights", "w"]
+    assert "Loaded 2 parameter blobs" in wmmd(*command)
+
+
+@pytest.mark.parametrize(
+    ("words", "is_on"),
+    [
+        *((f"--shuffle{x}", True) for x in ("", "=1", "=t", "=TRUE", "=y", "=Yes")),
+        *((f"--shuffle -shuffle={x}", False) for x in ("0", "f", "False", "n", "no")),
+        ("--shuffle --noshuffle", False),
+        ("-noshuffle -shuffle", True),
+        ("", False),
+    ],
+)
+def test_switches_take_every_gflags_spelling(wmmd, words, is_on):
+    paths, _ = write_images("images", 6)
+    write("list.txt", "".join(f"{path} {label}\n" for label, path in enumerate(paths)))
+    wmmd("data", "convert_imageset", *words.split(), "./", "list.txt", "db")
+    net = build(layer("Data", "", "data label", "data_param { source: 'db' batch_size: 6 }"))
+    assert (net()["label"].tolist() != list(range(6))) == is_on
+
+
+def test_a_switch_refuses_other_values(wmmd):
+    assert "true or false" in wmmd("data", "convert_imageset", "--gray=2", "a", "b", "c", status=2)
+
+
+def test_glogs_flags(wmmd):
+    train = ["train", "--solver", wdan_task(), "--set", "max_iter=1"]
+    printed = wmmd(*train, "-log_dir=logs")
+    logged = Path("logs/wmmd.INFO").read_text()
+    assert "Iteration 0" in logged
+    assert logged in printed
+    time = ["time", "-model", "net.prototxt", "-iterations", "1"]
+    assert not wmmd("-log_dir", "test", "-noalsologtostderr", *time)
+    assert "Benchmark ends" in Path("test/wmmd.INFO").read_text()
+    assert "Benchmark" in wmmd(*time, "--log_dir", "unused", "--logtostderr=1")
+    assert not Path("unused").exists()
+    assert not wmmd(*time, "--minloglevel=1")
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "status"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to"), "the GPU is out of memory", 1),
+        (RuntimeError("CUDA error: device-side assert triggered"), "label or index", 2),
+        (None, "error: out of memory. Lower the batch size", 1),
+    ],
+)
+def test_torchs_errors_get_one_line(wmmd, monkeypatch, error, message, status):
+    def fail(*_):
+        if error:
+            raise error
+        torch.empty(1 << 60, dtype=torch.uint8)
+
+    monkeypatch.setattr("wmmd_caffe_compat.net.module.NetModule.__init__", fail)
+    (line,) = wmmd("time", "-model", write("net", inputs(x=[1])), status=status).splitlines()
+    assert message in line

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from .logs import add_log_flags
 from .running import Parser, whole
 
 _BACKENDS = ("lmdb", "leveldb")
@@ -29,6 +30,7 @@ def configure(parser: Parser) -> None:
     task.add_argument("database")
     task.add_argument("output", nargs="?", type=Path, help="a .binaryproto file")
     task.flag("backend", choices=_BACKENDS, help="checked against the database")
+    add_log_flags(task)
     task.set_defaults(command=compute_mean)
 
 
@@ -45,6 +47,7 @@ def _configure_imageset(task: Parser) -> None:
     task.switch("shuffle", "store the images in a random order")
     task.switch("check_size", "refuse images of different sizes")
     task.switch("encoded", "store the images encoded, each in its own format")
+    add_log_flags(task)
     task.set_defaults(command=convert_imageset)
 
 

@@ -3,6 +3,7 @@
 import argparse
 import logging
 
+from .logs import add_log_flags
 from .running import Parser
 
 log = logging.getLogger(__name__)
@@ -10,13 +11,14 @@ log = logging.getLogger(__name__)
 
 def configure(parser: Parser) -> None:
     parser.flag("gpu", metavar="0,1|all", help="the GPUs to describe (default: any there are)")
+    add_log_flags(parser)
     parser.set_defaults(command=describe)
 
 
 def describe(arguments: argparse.Namespace) -> None:
     import torch
 
-    from wmmd_caffe_compat.net.devices import gpu_numbers
+    from wmmd_caffe_compat.net.devices import gpu_fault, gpu_numbers
 
     numbers = gpu_numbers(arguments.gpu) if arguments.gpu else range(torch.cuda.device_count())
     if not numbers:
@@ -35,3 +37,5 @@ def describe(arguments: argparse.Namespace) -> None:
         }
         for title, fact in facts.items():
             log.info("%-31s%s", f"{title}:", fact)
+        if fault := gpu_fault(number):
+            log.warning("%s", fault)

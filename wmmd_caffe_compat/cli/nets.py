@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .logs import add_log_flags
 from .running import Parser
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def add_net_flags(parser: Parser) -> None:
         metavar="MODULE",
         help="import a module that registers your own layers",
     )
+    add_log_flags(parser)
 
 
 def net_options(arguments: argparse.Namespace, **settings: Any) -> "Options":

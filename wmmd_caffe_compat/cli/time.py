@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 
-from .nets import add_gpu_flag, add_model_flags, model_context, read_model
+from .nets import add_gpu_flag, add_model_flags, find_weights, model_context, read_model
 from .running import Parser, positive
 
 log = logging.getLogger(__name__)
@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 def configure(parser: Parser) -> None:
     add_model_flags(parser)
+    parser.flag("weights", metavar="W[,W]", help="default: from the fillers")
     parser.flag("iterations", type=positive, default=50, help="passes to average (default: 50)")
     parser.flag("phase", type=str.upper, choices=("TRAIN", "TEST"), default="TRAIN")
     parser.flag("level", type=int, default=0, help="the net's level")
@@ -30,7 +31,7 @@ def time_layers(arguments: argparse.Namespace) -> None:
 
     context, count = model_context(arguments), arguments.iterations
     source = read_model(arguments).in_phase(Phase.Value(arguments.phase), arguments.level)
-    net = NetModule(source, context)
+    net = NetModule(source, context, find_weights(arguments.weights))
     engine = Stepwise(net)
 
     def milliseconds(action: Callable[[], object]) -> float:
