@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 from safetensors.numpy import load_file
 from wmmd_caffe_compat.converters import onnx_layers, to_onnx
 
+import wmmd_caffe_compat as caffe
 from differential.nets import CASES, random_case
 from support import (
     CAFFE,
@@ -253,9 +255,10 @@ def test_random_nets_convert(first):
             if graph.producers[value].param.type != "Accuracy"
         ]
         blobs = {random_case(seed)["features"], *blobs} - set(build(body).inputs)
-        assert export_with_random_weights(write(f"{seed}.prototxt", body), sorted(blobs)) < 1e-3, (
-            seed
-        )
+        error = export_with_random_weights(write(f"{seed}.prototxt", body), sorted(blobs))
+        # Case 115's whole output is 1.9e-7, behind a saturated gate, and ONNX Runtime gives 0.
+        # Errors count against a scale of at least 1e-3, so that is 1.9e-4.
+        assert error < (2e-4 if seed == 115 else 1e-4), seed
 
 
 @pytest.mark.shared
@@ -310,3 +313,99 @@ def test_upgraded_files_run_in_stock_caffe(convert):
         "assert abs(net.forward_all(data=d['in:data'])['prob'] - d['out:prob']).max() < 1e-5"
     )
     subprocess.run([CAFFE / "bin/python", "-c", script], check=True, capture_output=True)
+
+
+def test_convert_is_a_function():
+    net, _ = saved(inputs(x=[1, 4]) + dense("x", "a", 3) + dense("a", "y", 2))
+    given = {"model": "net.prototxt", "weights": Path("w.caffemodel")}
+    assert caffe.convert(**given, output="m.onnx", scale=0.5, fold_preprocessing=True) < 1e-5
+    found = run_onnx("m.onnx", x=np.full((2, 4), 2))["y"]
+    assert relative_error(found, net(torch.ones(2, 4))["y"].detach()) < 1e-5
+    with pytest.raises(ValueError, match="--scale: has no effect"):
+        caffe.convert(**given, output="m.h5", scale=0)
+
+
+def test_a_new_format_is_one_registered_function(convert, monkeypatch):
+    from wmmd_caffe_compat.converters import job, to_caffe
+
+    monkeypatch.setitem(job.WRITERS, ".txt", None)
+    del job.WRITERS[".txt"]
+
+    @job.writes(".txt")
+    def names(work):
+        write(work.output, " ".join(x.param.name for x in to_caffe.weights_of(work)))
+
+    convert(*saved(inputs(x=[1, 4]) + dense("x", "fc", 2))[1], "--output", "m.txt")
+    assert Path("m.txt").read_text() == "fc"
+
+
+@pytest.mark.parametrize(
+    "shape", ["shape { dim: [1, 2, 1, 3] }", "num: 1 channels: 2 height: 1 width: 3"]
+)
+def test_dummy_data_is_the_input_of_a_net_without_another(convert, shape):
+    dummy = layer("DummyData", "", "data", f"dummy_data_param {{ {shape} }}")
+    net, model = saved(inputs(data=[1, 2, 1, 3]) + dense("data", "fc", 2))
+    write("net.prototxt", dummy + dense("data", "fc", 2))
+    convert(*model, "--output", "m.onnx")
+    x = torch.arange(12.0).view(2, 2, 1, 3)
+    assert relative_error(run_onnx("m.onnx", data=x.numpy())["fc"], net(x)["fc"].detach()) < 1e-5
+    write("net.prototxt", dummy + inputs(x=[1, 2, 1, 3]) + layer("Eltwise", "x data", "y"))
+    convert("--model", "net.prototxt", "--output", "m.onnx")
+    assert [x.name for x in onnx.load("m.onnx").graph.input] == ["x"]
+
+
+# A limit on the size of files stands in for the full disk. It needs a process of its own.
+ON_A_FULL_DISK = """
+import resource, sys
+from importlib.metadata import entry_points
+convert = entry_points(group="console_scripts")["wmmd-convert"].load()
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
+model = ["--model", "net.prototxt", "--weights", "w.caffemodel"]
+for name in sys.argv[2:]:
+    given = ["--mean-file", "mean.npy"] if name.endswith((".npy", ".binaryproto")) else model
+    print(convert([*given, "--minloglevel=1", "--output", name]))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+def test_a_full_disk_gets_one_line_and_keeps_the_old_file():
+    saved(inputs(x=[1, 40]) + dense("x", "y", 40))
+    np.save("mean.npy", np.ones((3, 9, 9)))
+    suffixes = "onnx pt2 safetensors caffemodel prototxt npy binaryproto h5".split()
+    outputs = [write(f"out/m.{suffix}", "old") for suffix in suffixes]
+    command = [sys.executable, "-c", ON_A_FULL_DISK, "100", *outputs]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout.split()) == (0, ["1"] * len(outputs)), done.stderr
+    assert done.stderr.splitlines() == [
+        f"wmmd-convert: error: [Errno 27] File too large: '{path}'" for path in outputs
+    ]
+    assert [path.read_text() for path in Path("out").iterdir()] == ["old"] * len(outputs)
+
+
+# Stops at the moment of loading, so that the library never runs with its telemetry on.
+AT_IMPORT = """
+import os, sys
+from importlib.metadata import entry_points
+library, variable, command, *words = sys.argv[1:]
+class Watch:
+    def find_spec(self, name, *_):
+        if name == library:
+            os._exit(42 if os.environ.get(variable) == "1" else 1)
+sys.meta_path.insert(0, Watch())
+entry_points(group="console_scripts")[command].load()(words)
+"""
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "onnxruntime ORT_DISABLE_TELEMETRY wmmd-convert --model net.prototxt --output m.onnx",
+        "huggingface_hub HF_HUB_DISABLE_TELEMETRY wmmd weights get resnet18",
+    ],
+)
+def test_telemetry_is_off_before_a_library_loads(case):
+    saved(inputs(x=[1, 4]) + dense("x", "y", 2))
+    bare = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    command = [sys.executable, "-c", AT_IMPORT, *case.split()]
+    assert subprocess.run(command, env=bare, check=False).returncode == 42
