@@ -1,19 +1,30 @@
 import logging
+import os
 import threading
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
 
+import wmmd_caffe_compat as caffe
+from stand_in import stand_in_gpu
 from support import CAFFE, SHARED
 from wmmd_caffe_compat.cli import main
 from wmmd_caffe_compat.cli.convert import wmmd_convert
+from wmmd_caffe_compat.net.devices import use_gpu
+
+# Tests also load these libraries themselves, as independent references.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that train for long")
     parser.addoption("--all-docs", action="store_true", help="also run the docs' long commands")
+    parser.addoption(
+        "--device", choices=("cpu", "stand-in", "cuda"), default="cpu", help="for pycaffe's nets"
+    )
 
 
 def pytest_runtest_setup(item):
@@ -34,6 +45,31 @@ def _scratch_folder(tmp_path, monkeypatch, caplog):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WMMD_DATA", str(tmp_path / "cache"))
     caplog.set_level(logging.INFO, logger="wmmd_caffe_compat")
+
+
+@contextmanager
+def _only_gpu(name):
+    with stand_in_gpu() if name == "stand-in" else nullcontext():
+        try:
+            yield use_gpu(0)
+        finally:
+            caffe.set_mode_cpu()
+
+
+@pytest.fixture(params=["stand-in", pytest.param("cuda", marks=pytest.mark.gpu)])
+def any_gpu(request):
+    """Runs a test on the stand-in, and again on a real GPU if there is one."""
+    with _only_gpu(request.param) as device:
+        yield device
+
+
+@pytest.fixture(autouse=True)
+def _pycaffe_device(request):
+    name = request.config.getoption("--device")
+    with nullcontext() if name == "cpu" else _only_gpu(name):
+        if name != "cpu":
+            caffe.set_mode_gpu()
+        yield
 
 
 def runner(entry_point, capsys):

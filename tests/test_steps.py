@@ -50,7 +50,9 @@ def test_a_step_reads_no_value_and_mixes_no_devices(recipe, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     monkeypatch.setattr(limits, "_memory", lambda _: 1 << 40)
     monkeypatch.setattr(update, "sgd", lambda *_, **__: None)  # torch has no meta kernel for it
-    solver = solver_of(recipe, Context(Options(torch.device("meta"))))
+    with monkeypatch.context() as setting_up:  # which may copy to the host
+        setting_up.setattr(torch.Tensor, "cpu", lambda x: torch.zeros_like(x, device="cpu"))
+        solver = solver_of(recipe, Context(Options(torch.device("meta"))))
     solver.step()
     solver.step()
     assert all(item.tensor.grad.is_meta for item in solver.updater.trained)

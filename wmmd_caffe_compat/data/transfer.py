@@ -3,6 +3,9 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
+
+_originals = WeakTensorKeyDictionary()  # of the tensors that `sent` made
 
 
 def staged(array: np.ndarray, device: torch.device) -> Tensor:
@@ -15,4 +18,13 @@ def staged(array: np.ndarray, device: torch.device) -> Tensor:
 
 
 def sent(array: np.ndarray, device: torch.device) -> Tensor:
-    return staged(array, device).to(device, non_blocking=True)
+    host = staged(array, device)
+    tensor = host.to(device, non_blocking=True)
+    if tensor is not host:
+        _originals[tensor] = host
+    return tensor
+
+
+def on_host(tensor: Tensor) -> Tensor | None:
+    """The values of `tensor`, if they can be had without waiting for a GPU."""
+    return tensor if tensor.is_cpu else _originals.get(tensor)

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.data.transfer import on_host
 from wmmd_caffe_compat.errors import InputError, require
 
 from .base import Layer, Shape, canonical_axis
@@ -15,9 +16,16 @@ def as_indices(
 ) -> Tensor:
     """Truncate to integers, which must be below `count` or equal to `ignored`."""
     indices = labels.detach().long()
-    # On a GPU the check would stall the step; listed labels are checked before training instead.
-    if indices.is_cpu and indices.numel() and not torch.compiler.is_compiling():
-        used = indices if ignored is None else indices.masked_fill(indices == ignored, 0)
+    if torch.compiler.is_compiling() or not indices.numel():
+        return indices
+    # Reading a GPU's values would stall a training step. There, labels that a layer has computed
+    # are left to the kernel's own assertion, which commands explain.
+    readable = on_host(labels)
+    if readable is None and not torch.is_grad_enabled():
+        readable = labels
+    if readable is not None:
+        used = indices if readable is labels else readable.long()
+        used = used if ignored is None else used.masked_fill(used == ignored, 0)
         least, most = map(int, used.aminmax())
         if least < 0 or most >= count:
             raise InputError(

@@ -14,6 +14,10 @@ log = logging.getLogger(__name__)
 CPU = torch.device("cpu")
 
 
+def gpu(number: int) -> torch.device:
+    return torch.device("cuda", number)
+
+
 def gpu_numbers(flag: str) -> list[int]:
     """The GPUs that `--gpu` names, all of which must exist."""
     count = torch.cuda.device_count()
@@ -37,7 +41,7 @@ def gpu_fault(number: int) -> str | None:
     """
     try:
         with warnings.catch_warnings(action="ignore"):  # they say the same at length
-            ones = torch.ones(1, 1, 2, 2, device=torch.device("cuda", number))
+            ones = torch.ones(1, 1, 2, 2, device=gpu(number))
             torch.conv2d(ones @ ones, ones + ones).item()
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         reason = str(error).strip().partition("\n")[0]
@@ -54,7 +58,7 @@ def use_gpu(number: int) -> torch.device:
     torch.backends.cudnn.allow_tf32 = False
     # Left to choose, it takes algorithms whose sums differ from run to run.
     torch.backends.cudnn.deterministic = True
-    return torch.device("cuda", number)
+    return gpu(number)
 
 
 def default_device() -> torch.device:

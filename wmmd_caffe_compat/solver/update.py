@@ -15,6 +15,9 @@ from wmmd_caffe_compat.net.parameters import Learnable, to_numpy
 
 from .rules import RULES, Moment
 
+# Below this, 1 - (1 - rate) in float64 is further from the rate than float32's own rounding.
+MIN_DAMPENED_RATE = 1e-8
+
 
 class Updater:
     def __init__(
@@ -86,9 +89,19 @@ class Updater:
     def _fused_sgd(
         self, items: list[Learnable], gradients: list[Tensor], rate: float, decay: float
     ) -> None:
-        """One pass over memory. torch computes v = m v + (1 - dampening) g and w -= lr v."""
+        """One pass over memory. torch computes
+
+            v = momentum v + (1 - dampening) (g / grad_scale + weight_decay w)   and   w -= lr v,
+
+        and Caffe has the rate inside v. As `dampening` it costs nothing, but only the CPU holds
+        that in float64: in a GPU's float32, a rate under 3e-8 would become 0.
+        """
         tensors: list[Tensor] = [item.tensor for item in items]
         velocities = [self._history[item][0] for item in items]
+        dampening, scale = 1 - rate, None
+        if not tensors[0].is_cpu or rate < MIN_DAMPENED_RATE:
+            dampening, decay = 0, decay * rate
+            scale = tensors[0].new_full((), rate, dtype=torch.float32).reciprocal_()
         sgd(
             tensors,
             gradients,
@@ -97,7 +110,8 @@ class Updater:
             weight_decay=decay,
             momentum=self._solver.momentum,
             lr=1.0,
-            dampening=1 - rate,
+            dampening=dampening,
+            grad_scale=scale,
             nesterov=False,
             maximize=False,
         )
