@@ -34,7 +34,12 @@ lmdb.open(source, readonly=True, lock=False, subdir=os.path.isdir(source)).copy(
 def _private_folder(owner: object) -> Path:
     """It goes when `owner` does, though not a forked child's copy of it."""
     folder, process = Path(tempfile.mkdtemp(prefix="wmmd-database-")), os.getpid()
-    weakref.finalize(owner, lambda: os.getpid() == process and shutil.rmtree(folder, True))
+
+    def remove() -> None:
+        if os.getpid() == process:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    weakref.finalize(owner, remove)
     return folder
 
 
