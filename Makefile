@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint generated schema install
+.PHONY: demo test gpu lint generated schema install
 
 demo: install
 	$(BIN)/wmmd-solve --solver prototxt/quickstart/solver.prototxt
 
 test: install
 	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# Without a GPU, try it with GPU_FLAGS="--device cpu --brief".
+gpu: install
+	$(BIN)/python benchmarks/gpu.py $(GPU_FLAGS)
 
 lint: install
 	$(BIN)/ruff check .
