@@ -1,86 +1,75 @@
-"""Which data layer is the source and which the target, and who may read their labels."""
+"""Checking a net's labels against its classes, before a step can stumble on them."""
+
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+import torch
 
 from wmmd_caffe_compat.errors import InputError, listing, located, require
-from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.hdf5 import read_hdf5
 from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
 from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.data.array_files import HDF5Data
 from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
-from wmmd_caffe_compat.layers.labels import Classifying
-from wmmd_caffe_compat.layers.stock.scoring import Accuracy
+from wmmd_caffe_compat.layers.labels import Classifying, as_indices
 from wmmd_caffe_compat.layers.stock.shaping import Slice
 
-from .graph import Graph, Node
+from .graph import Node
 from .module import NetModule
+from .roles import hide_target_labels
 
-
-def datasets_behind(graph: Graph, *values: int) -> list[Node]:
-    return [node for node in graph.ancestors(values) if issubclass(node.kind, DatasetLayer)]
-
-
-def target_nodes(graph: Graph) -> list[Node]:
-    return [node for node in graph.nodes if node.param.domain == pb.LayerParameter.TARGET]
-
-
-def hide_target_labels(param: pb.NetParameter) -> None:
-    """Mark a train net's target layer, and route its true labels to Accuracy layers alone."""
-    graph = Graph(param)
-    class_labels = [node.bottoms[1] for node in graph.of_kind(Classifying) if node.kind.is_loss]
-    for node in graph.of_kind(WeightedMMDLoss):
-        labelled = datasets_behind(graph, *(node.bottoms[2:] or class_labels[:1]))
-        for candidate in datasets_behind(graph, node.bottoms[1]):
-            if labelled and candidate not in labelled and not candidate.param.HasField("domain"):
-                candidate.param.domain = pb.LayerParameter.TARGET
-    for target in target_nodes(graph):
-        with located(target):
-            require(
-                issubclass(target.kind, DatasetLayer),
-                "only Data, ImageData and ArrayData layers can have domain: TARGET",
-            )
-            require(
-                all(
-                    reader.kind is Accuracy
-                    for top in target.tops[2:]
-                    for reader in graph.consumers(top)
-                ),
-                "only Accuracy may read the target's true labels (its third top)",
-            )
-        target.param.phase = pb.TRAIN
-        for reader in graph.of_kind(Accuracy):
-            if reader.bottoms[1] in target.tops[1:2]:
-                if len(target.param.top) == 2:
-                    target.param.top.append(f"{target.param.top[1]}/true")
-                    _silence(param, target.param.top[1])
-                reader.param.bottom[1] = target.param.top[2]
-
-
-def _silence(param: pb.NetParameter, blob: str) -> None:
-    param.layer.add(name=f"{blob}/silence", type="Silence", bottom=[blob], phase=pb.TRAIN)
+__all__ = ["check_label_range", "check_labels", "hide_target_labels"]
 
 
 def check_labels(net: NetModule) -> None:
-    """Refuse, before any work, listed labels that a layer reading them has no class for."""
-    for node in net.graph.of_kind(Classifying):
-        reader, producer = net.layers[node.index], net.graph.producers[node.bottoms[1]]
-        assert isinstance(reader, Classifying)
-        column = None
+    """Refuse labels that a layer reading them has no class for.
+
+    Listed labels are checked now. A layer on a GPU cannot look without stalling, so there the
+    others are checked on the host: an HDF5 file's now, and a database's as they are read.
+    """
+    is_blind = net.context.options.device.type != "cpu"
+    for node, labels, classes, ignored in _label_readers(net):
+        producer, column = net.graph.producers[labels], None
         if producer.kind is Slice and net.shapes[producer.bottoms[0]][1:] == (len(producer.tops),):
-            column = producer.tops.index(node.bottoms[1])  # of a list with several label columns
-            producer = net.graph.producers[producer.bottoms[0]]
+            column = producer.tops.index(labels)  # of a list with several label columns
+            labels = producer.bottoms[0]
+            producer = net.graph.producers[labels]
         data = net.layers[producer.index]
-        if not isinstance(data, DatasetLayer):
-            continue
         with located(f"{net.source}: {node}"):
-            if data.is_target and node.bottoms[1] == producer.tops[1]:
+            if isinstance(data, HDF5Data) and is_blind:
+                for path in data.files:
+                    with read_hdf5(path, "an HDF5 file") as file:
+                        stored = file[net.graph.names[labels]][()].astype(np.int64)
+                    with located(path):
+                        _check_batch(
+                            stored if column is None else stored[:, column], classes, ignored
+                        )
+            elif not isinstance(data, DatasetLayer):
+                continue
+            elif data.is_target and labels == producer.tops[1]:
                 require(
-                    reader.ignored == NO_LABEL,
+                    ignored == NO_LABEL,
                     f"pseudo-labels need loss_param {{ ignore_label: {NO_LABEL} }}",
                 )
             elif data.dataset.labels_are_listed:
-                check_label_range(
-                    data, reader.class_count(net.shapes[node.bottoms[0]]), reader.ignored, column
-                )
+                check_label_range(data, classes, ignored, column)
+            elif is_blind:
+                data.label_checks.append(partial(_check_batch, classes=classes, ignored=ignored))
+
+
+def _label_readers(net: NetModule) -> Iterator[tuple[Node, int, int, int | None]]:
+    """Each layer that indexes by label, with the labels' value, its classes and what it ignores."""
+    for node, layer in zip(net.graph.nodes, net.layers, strict=True):
+        if isinstance(layer, Classifying):
+            classes = layer.class_count(net.shapes[node.bottoms[0]])
+            yield node, node.bottoms[1], classes, layer.ignored
+        elif isinstance(layer, WeightedMMDLoss) and node.bottoms[2:] and net.context.state.cem:
+            yield node, node.bottoms[2], net.context.state.cem.classes, None
+
+
+def _check_batch(labels: np.ndarray, classes: int, ignored: int | None) -> None:
+    as_indices(torch.from_numpy(labels), classes, ignored)
 
 
 def check_label_range(

@@ -5,9 +5,8 @@ import logging
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
-from wmmd_caffe_compat.net.deploy import class_losses
-from wmmd_caffe_compat.net.domains import datasets_behind, target_nodes
 from wmmd_caffe_compat.net.graph import Graph
+from wmmd_caffe_compat.net.roles import class_losses, datasets_behind, target_nodes
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.layers.data.streams import Stream
 from wmmd_caffe_compat.layers.forks.mmd import prior_counter
-from wmmd_caffe_compat.net.domains import check_labels, target_nodes
+from wmmd_caffe_compat.net.domains import check_labels
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 
@@ -60,14 +60,14 @@ class Solver:
             self.context.state.seed = self.param.random_seed
         self.net = NetModule(spec.train, self.context, weights)
         self.test_nets = [NetModule(net, self.context, share_with=self.net) for net in spec.tests]
-        for net in self.nets:
-            check_labels(net)
         self._load_into_test_nets(weights)
         self.updater = Updater(self.param, self.net.params.learnables, self.context.options.team)
         self.schedule = RateSchedule(self.param)
         self.domains, self._cem_schedule = self._adaptation()
         if self._cem_schedule:
             self.context.state.cem = self._cem_schedule.cem
+        for net in self.nets:
+            check_labels(net)
         self._prior_counter = prior_counter(self.net.layers)
         self.folder = out if isinstance(out, RunFolder) else run_folder(spec, out)
         origins = (net.origin for net in (spec.train, *spec.tests))
@@ -105,7 +105,7 @@ class Solver:
                 net.params.load(weights, required=False)
 
     def _adaptation(self) -> tuple[Domains | None, CEMSchedule | None]:
-        if not target_nodes(self.net.graph):
+        if self.spec.roles is None:
             require(
                 not self.param.HasField("cem_param"),
                 f"{self.spec.origin}: cem_param needs a target; give a Data, ImageData or "
@@ -114,7 +114,7 @@ class Solver:
             if self.net.graph.of_kind(WeightedMMDLoss):
                 log.warning("No data layer has 'domain: TARGET', so alpha stays 1")
             return None, None
-        domains = Domains(self.net, self.param.cem_param.scores)
+        domains = Domains(self.net, self.spec.roles)
         if self.param.method != pb.SolverParameter.WDAN:
             return domains, None
         with located(self.spec.origin):
@@ -211,6 +211,9 @@ class Solver:
             zip(self.test_nets, self.param.test_iter, strict=True)
         ):
             log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
+            if not batches:  # Caffe runs no pass and reports no output
+                results.append({})
+                continue
             self.context.start_stream("test", self.iteration, number)
             means = mean_values(net, (self.forward(net) for _ in range(batches)))
             if self.param.test_compute_loss:

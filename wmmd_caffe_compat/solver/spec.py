@@ -13,8 +13,8 @@ from wmmd_caffe_compat.formats.files import StrPath, find
 from wmmd_caffe_compat.formats.overrides import Override, override_layers, override_solver
 from wmmd_caffe_compat.formats.text import read_prototxt
 from wmmd_caffe_compat.formats.upgrade import upgrade_solver
-from wmmd_caffe_compat.net.domains import hide_target_labels
 from wmmd_caffe_compat.net.loading import NetSource, read_net, upgraded
+from wmmd_caffe_compat.net.roles import Roles, settle_roles
 
 from .methods import restrict_to_method
 from .rates import check_rate_policy
@@ -33,6 +33,7 @@ class SolverSpec:
     origin: Path
     train: NetSource
     tests: list[NetSource]
+    roles: Roles | None  # None if the train net has no target
 
     def weights(self, locate: Callable[[str, Path], Path] = find) -> list[Path]:
         """The files in the solver's own `weights` field."""
@@ -87,9 +88,9 @@ def solver_spec(
     states = param.test_state or [pb.NetState()] * len(tests)
     tests = [_select(test, pb.TEST, state) for test, state in zip(tests, states, strict=True)]
     with located(train):
-        hide_target_labels(train.param)
+        roles = settle_roles(train.param, param.cem_param.scores)
         restrict_to_method(train.param, param)
-    return SolverSpec(param, origin, train, tests)
+    return SolverSpec(param, origin, train, tests, roles)
 
 
 def _check(param: pb.SolverParameter, has_net: bool) -> None:
@@ -108,7 +109,7 @@ def _check(param: pb.SolverParameter, has_net: bool) -> None:
     require(
         counts >= listed if generic else counts == listed, "give one test_iter for each test net"
     )
-    require(all(count > 0 for count in param.test_iter), "test_iter must be positive")
+    require(all(count >= 0 for count in param.test_iter), "test_iter must not be negative")
     require(len(param.test_state) in (0, counts), "give one test_state for each test net, or none")
     if counts and not param.test_interval:
         log.warning("test_interval is 0, so the test nets will not run")

@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wmmd_caffe_compat.errors import located, require
+from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
 from wmmd_caffe_compat.layers.stock.linear import InnerProduct
-from wmmd_caffe_compat.net.deploy import class_losses, extract
-from wmmd_caffe_compat.net.domains import datasets_behind, target_nodes
+from wmmd_caffe_compat.net.deploy import extract
 from wmmd_caffe_compat.net.frozen import FrozenTrunk
 from wmmd_caffe_compat.net.loading import NetSource
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
+from wmmd_caffe_compat.net.roles import Roles
 
 BATCH_VALUES = 16 << 20
 MAX_BATCH_ROWS = 512
@@ -32,23 +32,17 @@ class Predictions:
 class Domains:
     """A train net's source and target layers, and its classifier in the TEST phase."""
 
-    def __init__(self, net: NetModule, scores_blob: str = "") -> None:
-        graph = net.graph
-        with located(net.source):
-            targets, losses = target_nodes(graph), class_losses(graph)
-            require(len(targets) == 1, "exactly one data layer may have domain: TARGET")
-            require(losses, "adaptation needs a SoftmaxWithLoss on the source's labels")
-            sources = datasets_behind(graph, losses[0].bottoms[1])
-            require(len(sources) == 1, f"the labels of {losses[0]} must come from one data layer")
-            scores = graph.value(scores_blob) if scores_blob else losses[0].bottoms[0]
-            require(
-                math.prod(net.shapes[scores][2:]) == 1,
-                f"adaptation needs one score for each class and row, not {net.shapes[scores]}",
-            )
-        source, target = net.layers[sources[0].index], net.layers[targets[0].index]
+    def __init__(self, net: NetModule, roles: Roles) -> None:
+        graph, scores = net.graph, roles.scores
+        require(
+            math.prod(net.shapes[scores][2:]) == 1,
+            f"{net.source}: adaptation needs one score for each class and row, "
+            f"not {net.shapes[scores]}",
+        )
+        source, target = net.layers[roles.source.index], net.layers[roles.target.index]
         assert isinstance(source, DatasetLayer)
         assert isinstance(target, DatasetLayer)
-        self.source, self.target, self.main_loss = source, target, losses[0]
+        self.source, self.target, self.main_loss = source, target, roles.main_loss
         self.classes = net.shapes[scores][1]
         deploy, (scores_name,) = extract(graph, [scores], lambda _: (1, *target.shapes[0][1:]))
         classifier = NetSource(deploy, net.source.origin).in_phase(pb.TEST)
@@ -56,9 +50,10 @@ class Domains:
         require(len(self._net.inputs) == 1, f"{net.source}: the class scores must need one input")
         self.reuses_frozen_layers = True
         self._trunks: dict[DatasetLayer, FrozenTrunk | None] = {}
-        last = self._net.graph.of_kind(InnerProduct)[-1:]
         self._scores = self._net.graph.value(scores_name)
-        self._features = last[0].bottoms[0] if last else self._scores
+        by_name = {node.param.name: node for node in self._net.graph.of_kind(InnerProduct)}
+        last = roles.last_product
+        self._features = by_name[last.param.name].bottoms[0] if last else self._scores
 
     def _trunk(self, layer: DatasetLayer) -> FrozenTrunk | None:
         if self.reuses_frozen_layers and layer not in self._trunks:

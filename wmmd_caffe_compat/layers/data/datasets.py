@@ -1,7 +1,7 @@
 """Layers that read labelled images or feature rows through the transformer."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from wmmd_caffe_compat.data.named import load_arrays
 from wmmd_caffe_compat.data.order import RowOrder
 from wmmd_caffe_compat.data.transfer import staged
 from wmmd_caffe_compat.data.transformer import Transformer, forced_color
-from wmmd_caffe_compat.errors import require
+from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.files import find
 from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
@@ -51,6 +51,7 @@ class DatasetLayer(Stream[Batch]):
         require(batch_size > 0, "batch_size must be positive")
         self.dataset, self.is_shuffled = dataset, shuffle
         self.is_target = self.training and self.param.domain == pb.LayerParameter.TARGET
+        self.label_checks: list[Callable[[np.ndarray], None]] = []  # for labels that no list has
         self.transformer = Transformer(self.param.transform_param, self.origin)
         shuffler = self.shuffler(lambda rng: rng.permutation(len(dataset))) if shuffle else None
         self.order = RowOrder(len(dataset), batch_size * self.team.size, shuffler)
@@ -94,6 +95,9 @@ class DatasetLayer(Stream[Batch]):
         )
 
     def label_tops(self, labels: np.ndarray | None, rows: np.ndarray) -> list[Tensor]:
+        for check in self.label_checks:
+            with located(self.dataset.name):
+                check(np.asarray(labels))
         # Pseudo-labels are looked up only now: they may have changed since the batch was loaded.
         columns = [self._pseudo_labels(rows), labels] if self.is_target else [labels]
         return [self.on_device(np.asarray(x)) for x in columns[: len(self.param.top) - 1]]
