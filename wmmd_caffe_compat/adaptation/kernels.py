@@ -1,10 +1,29 @@
 """Gaussian kernels at a ladder of bandwidths."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 # Keeps identical rows from dividing zero by zero, and the square of the bandwidth a normal float.
 MIN_BANDWIDTH = 1e-16
+
+
+def exact_product(first: Tensor, second: Tensor) -> Tensor:
+    """A matrix product that, like its gradient, ignores torch's switches for TF32 and bfloat16.
+
+    Distances are small differences of large products, which ten bits of mantissa would swamp.
+    """
+    if first.dtype == torch.float32 and _rounds_products(first.device.type):
+        return (first.double() @ second.double()).float()
+    return first @ second
+
+
+def _rounds_products(device: str) -> bool:
+    if torch.compiler.is_compiling():  # which cannot read the switches
+        return device == "cuda"
+    backends: dict[str, Any] = {"cuda": torch.backends.cuda, "cpu": torch.backends.mkldnn}
+    return device in backends and backends[device].matmul.fp32_precision in ("tf32", "bf16")
 
 
 def squared_distances(rows: Tensor, others: Tensor | None = None) -> Tensor:
@@ -13,12 +32,12 @@ def squared_distances(rows: Tensor, others: Tensor | None = None) -> Tensor:
     centre = rows.detach().mean(0)
     x = rows - centre
     if others is None:
-        products = x @ x.T
+        products = exact_product(x, x.T)
         # Not `diagonal`, whose gradient torch.compile gets wrong here (torch 2.13).
         norms = other_norms = products.flatten()[:: len(rows) + 1]
     else:
         y = others - centre
-        products, norms, other_norms = x @ y.T, x.square().sum(1), y.square().sum(1)
+        products, norms, other_norms = exact_product(x, y.T), x.square().sum(1), y.square().sum(1)
     return (norms[:, None] + other_norms).sub_(products, alpha=2).clamp_min_(0)
 
 

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from .priors import can_look_at
+
 MIN_SHARE = 1e-3  # a class estimated to be absent must not cost an infinite loss
 
 
@@ -31,9 +33,8 @@ def _prior(given: Tensor | None, like: Tensor) -> Tensor:
     if given is None:
         return torch.full_like(like, 1 / len(like))
     prior = torch.as_tensor(given)
-    can_look = prior.is_cpu and not torch.compiler.is_compiling()  # looking would stall a GPU
     if prior.shape != like.shape or (
-        can_look and not (prior.min() >= 0 and abs(prior.sum() - 1) < 0.02)
+        can_look_at(prior) and not (prior.min() >= 0 and abs(prior.sum() - 1) < 0.02)
     ):
         raise ValueError(
             f"target_prior needs a share for each of {len(like)} classes, and they must sum to 1"

@@ -4,6 +4,7 @@ The functions work on the pooled rows of both domains and return one value for e
 A quadruple is a row of four indices (s, s', t, t'): two source rows, then two target rows.
 """
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -11,12 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from .kernels import (
+    exact_product,
     gaussian_kernels,
     kernel_ladder,
     mean_squared_distance,
     pair_distances,
     squared_distances,
 )
+from .priors import can_look_at, weights_of_rows
 
 COVARIANCE_RIDGE = 1e-4  # the ε of the kernel-weight problem, as in the DAN authors' code
 
@@ -62,7 +65,8 @@ def optimal_kernel_weights(means: np.ndarray, covariance: np.ndarray) -> np.ndar
     if not (np.isfinite(covariance).all() and (means > 0).any()):
         return None
     # Up to scale this is min βᵀQβ / 2 - dᵀβ over β ≥ 0: least squares in Q's Cholesky factor.
-    factor = np.linalg.cholesky(covariance + COVARIANCE_RIDGE * np.eye(len(means)))
+    rounding = max(-np.linalg.eigvalsh(covariance)[0], 0)  # sums in float32 can leave Q indefinite
+    factor = np.linalg.cholesky(covariance + (COVARIANCE_RIDGE + rounding) * np.eye(len(means)))
     weights, _ = nnls(factor.T, np.linalg.solve(factor, means / means.max()))
     return weights / weights.sum()
 
@@ -106,13 +110,14 @@ class WeightedMMD(nn.Module):
             ("bandwidth", bandwidth),
             ("kernel_weight_interval", kernel_weight_interval),
         ):
-            if value is not None and not value > 0:
+            if value is not None and not 0 < value < math.inf:
                 raise ValueError(f"{name} must be positive, not {value}")
         self.estimator = estimator
         self.bandwidth = bandwidth
         self.learn_kernel_weights = learn_kernel_weights
         self.kernel_weight_interval = kernel_weight_interval
-        ladder = kernel_ladder(num_kernels, kernel_mul)
+        self.kernel_mul = kernel_mul
+        ladder = kernel_ladder(num_kernels, kernel_mul).float()  # Apple's GPUs have no float64
         self.register_buffer("_ladder", ladder, persistent=False)
         self.register_buffer("kernel_weights", torch.full_like(ladder, 1 / num_kernels))
         # Σ vvᵀ over quadruples with v = (1, terms), which holds the count, sums and products.
@@ -125,8 +130,16 @@ class WeightedMMD(nn.Module):
         target: Tensor,
         source_labels: Tensor | None = None,
         class_weights: Tensor | None = None,
+        *,
+        row_weights: Tensor | None = None,
     ) -> Tensor:
-        """Rows are flattened. `class_weights` is α; without it the result is plain MMD."""
+        """Rows are flattened. Without weights the result is plain MMD.
+
+        Args:
+            source_labels: a class for each source row, or -1 for a row that keeps a weight of 1.
+            class_weights: α, one for each class.
+            row_weights: in place of those two, one weight for each source row.
+        """
         source, target = (x[:, None] if x.dim() == 1 else x.flatten(1) for x in (source, target))
         if source.shape[1] != target.shape[1]:
             raise ValueError(
@@ -134,15 +147,22 @@ class WeightedMMD(nn.Module):
             )
         rows = torch.cat([source, target])
         rows = rows.to(torch.promote_types(rows.dtype, torch.float32))
-        if class_weights is None:
-            weights = rows.new_ones(len(source))
-        elif source_labels is None or source_labels.numel() != len(source):
-            raise ValueError("class_weights needs source_labels, one for each source row")
-        else:
-            weights = torch.as_tensor(class_weights).to(rows)
-            weights = weights.index_select(0, source_labels.flatten().long())
+        if class_weights is not None:
+            if source_labels is None or row_weights is not None:
+                raise ValueError("give source_labels with class_weights, or else row_weights")
+            row_weights = weights_of_rows(source_labels, class_weights)
+        weights = (
+            rows.new_ones(len(source)) if row_weights is None else torch.as_tensor(row_weights)
+        )
+        if weights.shape != (len(source),):
+            raise ValueError(
+                f"give a label or a weight for each source row: {len(source)}, "
+                f"not {tuple(weights.shape)}"
+            )
+        if can_look_at(weights) and not ((weights >= 0) & weights.isfinite()).all():
+            raise ValueError("the weights must be finite and not negative")
         with torch.autocast(rows.device.type, enabled=False):
-            return self._mixed_estimate(rows, weights)
+            return self._mixed_estimate(rows, weights.to(rows))
 
     def _mixed_estimate(self, rows: Tensor, weights: Tensor) -> Tensor:
         sources, targets = len(weights), len(rows) - len(weights)
@@ -150,29 +170,31 @@ class WeightedMMD(nn.Module):
             bandwidth = mean_squared_distance(rows)
         else:
             bandwidth = rows.new_full((), self.bandwidth)
-        mixture = self.kernel_weights.to(rows, copy=True)
+        ladder, mixture = self._ladder, self.kernel_weights.to(rows, copy=True)
+        if rows.dtype == torch.float64 or ladder.dtype != torch.float32:  # undo their rounding
+            ladder, mixture = kernel_ladder(len(ladder), self.kernel_mul), mixture / mixture.sum()
         learning = self.learn_kernel_weights and self.training
         if learning or self.estimator == "linear":
             quadruples = disjoint_quadruples(sources, targets, rows.device)
             distances = pair_distances(rows, *quadruple_pairs(quadruples))
-            kernels = gaussian_kernels(distances, bandwidth, self._ladder)
+            kernels = gaussian_kernels(distances, bandwidth, ladder)
             terms = linear_terms(kernels, weights, quadruples)
             if learning:
                 self._observe(terms.detach())
             if self.estimator == "linear":
                 return mixture @ terms.sum(1) / max(len(quadruples), 1)
-        gram = gaussian_kernels(squared_distances(rows), bandwidth, self._ladder)
+        gram = gaussian_kernels(squared_distances(rows), bandwidth, ladder)
         on_source = nn.functional.pad(weights, (0, targets))
         on_target = nn.functional.pad(rows.new_ones(targets), (sources, 0))
         return mixture @ quadratic_estimate(gram, on_source, on_target)
 
     def _observe(self, terms: Tensor) -> None:
         padded = nn.functional.pad(terms.to(self._moments), (0, 0, 1, 0), value=1)
-        self._moments += padded @ padded.T
+        self._moments += exact_product(padded, padded.T)
         self._batches_seen += 1
         if self._batches_seen % self.kernel_weight_interval or self._moments[0, 0] < 2:
             return
-        moments = (self._moments / self._moments[0, 0]).double().cpu().numpy()
+        moments = (self._moments / self._moments[0, 0]).cpu().double().numpy()
         means = moments[0, 1:]
         weights = optimal_kernel_weights(means, moments[1:, 1:] - np.outer(means, means))
         if weights is not None:

@@ -12,7 +12,9 @@ from .mmd import linear_terms, quadruple_pairs
 def draw_pairs(count: int, among: Tensor | int, generator: Generator) -> tuple[Tensor, Tensor]:
     """Two different numbers below `among`, `count` times."""
     draws = torch.randint(2**31, (2, count), generator=generator, device=generator.device)
-    among = torch.as_tensor(among, device=generator.device).clamp_min(1)
+    if isinstance(among, int):
+        among = draws.new_full((), among)  # filled on the device, not copied to it
+    among = among.clamp_min(1)
     first = draws[0] % among
     return first, (first + 1 + draws[1] % (among - 1).clamp_min(1)) % among
 

@@ -64,7 +64,8 @@ class WeightedMMDLoss(Loss):
         cem = self.context.state.cem
         if labels is None or cem is None:
             return self.mmd(source, target)
-        return self.mmd(source, target, as_indices(labels, cem.classes), cem.class_weights)
+        weights = cem.class_weights.index_select(0, as_indices(labels, cem.classes).flatten())
+        return self.mmd(source, target, row_weights=weights)
 
     def saved_state(self) -> dict[str, Tensor]:
         return self.mmd.state_dict()

@@ -1,17 +1,13 @@
-"""Estimating the target's labels and class proportions from a classifier's view of it.
-
-An estimator maps (scores, features) to class posteriors for the same rows. The pseudo-labels are
-their most probable classes, and the proportions are those labels' shares.
-"""
-
-from collections.abc import Callable
+"""A vote within the target's own clusters."""
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
 
-from .neighbours import neighbour_graph
+from wmmd_caffe_compat.adaptation.neighbours import neighbour_graph
+
+from .registry import register_estimator
 
 MAX_GRAPH_ROWS = 4096  # a larger target is dealt into several graphs, so that time stays linear
 ROUNDS = 6
@@ -20,33 +16,6 @@ MIN_AGREEMENT = 0.4  # Cohen's kappa
 PROBES = 32
 SIZE_HANDICAP = 0.4
 VOTE_SHARE = 0.6  # the vote decides a row's class, and the net's dissent lowers its confidence
-
-
-Estimator = Callable[[Tensor, Tensor], Tensor]
-ESTIMATORS: dict[str, Estimator] = {}
-
-
-def register_estimator(name: str) -> Callable[[Estimator], Estimator]:
-    def add(estimator: Estimator) -> Estimator:
-        if ESTIMATORS.setdefault(name.lower(), estimator) is not estimator:
-            raise ValueError(f"there is already an estimator named {name!r}")
-        return estimator
-
-    return add
-
-
-def find_estimator(wanted: str | Estimator) -> Estimator:
-    if callable(wanted):
-        return wanted
-    if str(wanted).lower() not in ESTIMATORS:
-        raise ValueError(f"estimator must be one of {', '.join(ESTIMATORS)}, not {wanted!r}")
-    return ESTIMATORS[wanted.lower()]
-
-
-@register_estimator("counts")
-def own_scores(scores: Tensor, features: Tensor) -> Tensor:
-    """The paper's: the net's own softmax."""
-    return scores.softmax(1)
 
 
 def _walk_length(posteriors: np.ndarray, graph: sparse.csr_array) -> int:
