@@ -13,8 +13,12 @@ import pytest
 
 from support import metrics, relative_error, sets, wdan_task, weights
 from wmmd_caffe_compat.cli import cores
+from wmmd_caffe_compat.layers import Context, Options, team
+from wmmd_caffe_compat.solver.solver import Solver
+from wmmd_caffe_compat.solver.spec import read_solver
 
 TRAIN = ["train", "--solver", "solver.prototxt", "--no-report"]
+LOOPBACK = "lo" if sys.platform == "linux" else "lo0"
 EXACT = ["drop.dropout_param.dropout_ratio=0", "cem_param.estimator=neighbours"]
 
 
@@ -100,13 +104,41 @@ for kill in range(50):
     assert not list(Path("out").glob(".partial*_iter_*"))
 
 
+def test_signals_reach_every_process_of_a_team():
+    wdan_task()
+    arguments = [*TRAIN[1:], *sets("max_iter=1000000")]
+    script = f"from wmmd_caffe_compat.solver.launch import *; exit(run_processes(2, {arguments}))"
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": LOOPBACK}
+    with open("log", "w") as log:
+        process = subprocess.Popen([sys.executable, "-c", script], stderr=log, env=environment)
+    try:
+        wait_for(lambda: Path("run/metrics.jsonl").exists() and metrics("run", "cem"), process)
+        process.send_signal(signal.SIGHUP)
+        wait_for(lambda: states("run"), process)
+        wait_for(lambda: metrics("run", "train")[-1]["iteration"] > states("run")[0], process)
+    finally:
+        process.terminate()
+    assert process.wait(60) == 0
+    assert len(states("run")) == 2
+    assert "2 processes train" in Path("log").read_text()
+    assert "Traceback" not in Path("log").read_text()
+
+
+def test_the_others_wait_out_a_test_pass_on_the_host(monkeypatch):
+    groups = []
+    monkeypatch.setattr(team.distributed, "all_reduce", lambda _, group: groups.append(group))
+    options = Options(team=team.Team(rank=1, size=2, host_group="host"))
+    assert Solver(read_solver(wdan_task()), context=Context(options)).test() == []
+    assert groups == ["host"]
+
+
 def start_pair(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     halves = ["source.array_data_param.batch_size=8", "target@TRAIN.array_data_param.batch_size=5"]
     settings = sets(*EXACT, *halves, "s.slice_param.slice_point=8")
     meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2"}
-    meeting["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
+    meeting["GLOO_SOCKET_IFNAME"] = LOOPBACK
     return [start(*settings, *arguments, RANK=rank, **meeting) for rank in "01"]
 
 

@@ -12,7 +12,8 @@ def configure(parser: Parser) -> None:
 
 def report(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.formats.files import find, write_text
-    from wmmd_caffe_compat.report.training import REPORT, report_page
+    from wmmd_caffe_compat.report.training import report_page
+    from wmmd_caffe_compat.solver.folder import REPORT
 
     folder = find(arguments.folder)
     write_text(folder / REPORT, report_page(folder))

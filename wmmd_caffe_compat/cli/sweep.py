@@ -1,9 +1,14 @@
 """Train with several settings, and choose one without the target's labels."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .experiments import add_runner_flags, new_runner
 from .running import Parser
+
+if TYPE_CHECKING:
+    from wmmd_caffe_compat.reproduce.sweeping import Candidate
 
 
 def configure(parser: Parser) -> None:
@@ -21,16 +26,23 @@ def configure(parser: Parser) -> None:
 
 
 def run_sweep(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.formats.tables import write_csv
+    from wmmd_caffe_compat.formats.locking import locked_folder
     from wmmd_caffe_compat.reproduce.runs import Recipe
     from wmmd_caffe_compat.reproduce.sweeping import sweep
     from wmmd_caffe_compat.solver.spec import read_solver
 
+    runner = new_runner(arguments)  # first, as it imports the modules of --layers
     weights = tuple(filter(None, arguments.weights.split(",")))
     recipe = Recipe(arguments.solver, tuple(arguments.set), weights, arguments.dialect)
     if read_solver(recipe.solver, recipe.settings, dialect=recipe.dialect).param.random_seed < 0:
         recipe = recipe.having("random_seed=1")  # the candidates should differ in nothing else
-    candidates = sweep(recipe, arguments.vary, new_runner(arguments))
+    with locked_folder(arguments.out):
+        _show(sweep(recipe, arguments.vary, runner), arguments.out)
+
+
+def _show(candidates: list["Candidate"], out: Path) -> None:
+    from wmmd_caffe_compat.formats.tables import write_csv
+
     rows, accuracies = [], {}
     for candidate in candidates:
         outcome, name = candidate.outcome, " ".join(candidate.settings)
@@ -46,7 +58,7 @@ def run_sweep(arguments: argparse.Namespace) -> None:
             )
         )
     header = ("settings", "consensus", "accuracy", "folder")
-    write_csv(arguments.out / "sweep.csv", header, rows)
+    write_csv(out / "sweep.csv", header, rows)
     width = max(len(row[0]) for row in (header, *rows))
     for row in (header, *rows):
         print(f"{row[0]:<{width}}  {row[1]:>9}  {row[2]:>8}  {row[3]}")

@@ -55,6 +55,27 @@ def read_image_list(path: Path, root_folder: str = "", label_columns: int = 1) -
     return ImageList(path, names, _locate(path, root_folder, names, lines), lines, table)
 
 
+def files_listed_in(path: Path, root_folder: str = "") -> list[str]:
+    """The existing files that a list of any layer names: one on a line, or several words."""
+    joined = root_folder + "/" if os.path.isdir(root_folder) else root_folder
+    bases, found = (os.getcwd(), os.path.abspath(path.parent)), []
+
+    def existing(name: str) -> list[str]:
+        return [
+            x
+            for base in dict.fromkeys(bases)
+            if os.path.isfile(x := os.path.join(base, joined + name))
+        ][:1]
+
+    for line in read_text(path, MAX_LIST_BYTES, "a list").split("\n"):
+        name = line.strip(_PADDING)
+        while match := _LAST_LABEL.search(name[-80:]):
+            name = name[: -len(match[0])].rstrip(_PADDING)
+        whole = existing(name.strip('"'))
+        found += whole or [x for word in name.split() for x in existing(word)]
+    return found
+
+
 def _locate(origin: Path, root_folder: str, names: list[str], lines: list[int]) -> list[str]:
     """All images resolve from one place: the working directory, or else the list's folder."""
     # Caffe joins the two as text, so a root folder may also be the start of a file name.

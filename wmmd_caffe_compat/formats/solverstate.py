@@ -24,14 +24,17 @@ class SolverState:
     learned_net: str
     current_step: int
     history: list[StoredBlob]
-    # Stock Caffe writes neither of these, and skips them when it reads ours.
+    # Stock Caffe writes none of these, and skips them when it reads ours.
     seed: int | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    run: str = ""  # as in the metrics' start record
+    generation: int = 0  # higher than that of every state that was beside it when its run began
+    ingredients: dict[str, str] = field(default_factory=dict)
 
 
-def read_solverstate(path: Path) -> SolverState:
+def read_solverstate(path: Path, with_history: bool = True) -> SolverState:
     if is_hdf5(path):
-        state, run = _read_hdf5(path)
+        state, run = _read_hdf5(path, with_history)
     else:
         with binary_file(path, "a .solverstate file") as data:
             stored, lifted = parse_without(data, pb.SolverState, [_HISTORY])
@@ -40,7 +43,7 @@ def read_solverstate(path: Path) -> SolverState:
                 "this is not a solver state. Give a .solverstate file to --snapshot, and a "
                 ".caffemodel file to --weights",
             )
-            history = [unpack_bytes(blob) for blob in lifted[_HISTORY]]
+            history = [unpack_bytes(blob) for blob in lifted[_HISTORY] if with_history]
         state = SolverState(
             stored.iter, os.fsdecode(stored.learned_net), stored.current_step, history
         )
@@ -53,7 +56,8 @@ def read_solverstate(path: Path) -> SolverState:
         damaged = "the file is damaged; resume from an earlier snapshot"
         require(min(state.iteration, state.current_step, run.seed) >= 0, damaged)
         if run.version:
-            state.seed = run.seed
+            state.seed, state.run, state.generation = run.seed, run.run, run.generation
+            state.ingredients = {item.name: item.value for item in run.ingredients}
         for array in run.arrays:
             require(len(array.values) == np.prod(array.shape.dim), damaged)
             state.arrays[array.name] = np.array(array.values).reshape(tuple(array.shape.dim))
@@ -61,7 +65,11 @@ def read_solverstate(path: Path) -> SolverState:
 
 
 def write_solverstate(path: Path, state: SolverState) -> None:
-    run = pb.RunState(version=RUN_STATE_VERSION, seed=state.seed)
+    run = pb.RunState(
+        version=RUN_STATE_VERSION, seed=state.seed, run=state.run, generation=state.generation
+    )
+    for name, value in state.ingredients.items():
+        run.ingredients.add(name=name, value=value)
     for name, values in state.arrays.items():
         shape = pb.BlobShape(dim=values.shape)
         run.arrays.add(name=name, shape=shape, values=values.ravel().tolist())
@@ -78,9 +86,9 @@ def write_solverstate(path: Path, state: SolverState) -> None:
         file.write(pb.SolverState(iter=state.iteration).SerializeToString())
 
 
-def _read_hdf5(path: Path) -> tuple[SolverState, pb.RunState]:
+def _read_hdf5(path: Path, with_history: bool) -> tuple[SolverState, pb.RunState]:
     with read_hdf5(path, "a solver state") as file:
-        history = file["history"]
+        history = file["history"] if with_history else {}
         state = SolverState(
             iteration=int(file["iter"][()].item()),
             learned_net=file["learned_net"][()].decode() if "learned_net" in file else "",

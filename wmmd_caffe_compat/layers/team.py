@@ -55,6 +55,10 @@ class Team:
             distributed.all_gather_object(values, value, group=self.host_group)
         return values
 
+    def wait(self) -> None:
+        """For all processes, on the host. Waiting in a GPU's collective would time out."""
+        self.any_of(False)
+
     def any_of(self, *flags: bool) -> Sequence[bool]:
         if self.size == 1:
             return flags

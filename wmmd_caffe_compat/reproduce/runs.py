@@ -15,12 +15,14 @@ import torch
 from wmmd_caffe_compat.data.dataset import file_stamps
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats.files import cache_folder, find, whole_file
+from wmmd_caffe_compat.formats.locking import locked_folder
 from wmmd_caffe_compat.layers import Context, Options
 from wmmd_caffe_compat.layers.data.streams import Stream
 from wmmd_caffe_compat.layers.stock.scoring import Accuracy
 from wmmd_caffe_compat.net.devices import solver_device
 from wmmd_caffe_compat.net.speed.precision import use_precision
-from wmmd_caffe_compat.solver.resolved import named_files, resolved_prototxts
+from wmmd_caffe_compat.solver.inputs import code_files, data_files
+from wmmd_caffe_compat.solver.resolved import resolved_prototxts
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import SolverSpec, read_solver
 from wmmd_caffe_compat.solver.summary import summarize
@@ -68,6 +70,11 @@ def _code_digest() -> bytes:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
+def _files_read(spec: SolverSpec) -> list[str]:
+    layers = [(x, net.origin) for net in (spec.train, *spec.tests) for x in net.param.layer]
+    return [path for x, origin in layers for path in (*data_files(x, origin), *code_files(x))]
+
+
 @contextmanager
 def _only_errors() -> Iterator[None]:
     """Each run's own numbers are in its metrics.jsonl."""
@@ -96,10 +103,10 @@ class Runner:
     def _prepare(self, recipe: Recipe) -> tuple[SolverSpec, list[Path], Path]:
         spec = read_solver(recipe.solver, recipe.settings, dialect=recipe.dialect)
         weights = [self.locate(name, None) for name in recipe.weights] or spec.weights(self.locate)
-        prototxts = resolved_prototxts(spec, spec.param.random_seed)
+        prototxts = resolved_prototxts(spec, spec.param.random_seed, weights)
         texts = json.dumps([prototxts, self.options.precision]).encode()
         digest = hashlib.sha256(
-            _code_digest() + texts + file_stamps([*weights, *named_files(spec)])
+            _code_digest() + texts + file_stamps([*weights, *_files_read(spec)])
         )
         return spec, weights, self.folder / digest.hexdigest()[:12]
 
@@ -113,38 +120,47 @@ class Runner:
         return solver
 
     def trained(self, recipe: Recipe) -> Solver:
-        """The solver at the end of a run that keeps its last snapshot."""
-        self.run(recipe)
+        """The solver at the end of a run. What no snapshot keeps is trained again."""
         with _only_errors():
-            return self._solver(*self._prepare(recipe))
+            return self._trained(*self._prepare(recipe))
 
     def finished(self, recipe: Recipe) -> Outcome | None:
         with _only_errors():
             folder = self._prepare(recipe)[2]
-        if not (folder / OUTCOME).exists():
-            return None
-        with np.load(folder / OUTCOME) as stored:
-            return Outcome(folder, **stored)
+        return _outcome(folder) if (folder / OUTCOME).exists() else None
 
     def run(self, recipe: Recipe) -> Outcome:
-        if outcome := self.finished(recipe):
-            return outcome
         with _only_errors():
-            solver = self._solver(*self._prepare(recipe))
+            spec, weights, folder = self._prepare(recipe)
+            if not (folder / OUTCOME).exists():
+                self._trained(spec, weights, folder)
+        return _outcome(folder)
+
+    def _trained(self, spec: SolverSpec, weights: list[Path], folder: Path) -> Solver:
+        with locked_folder(folder):
+            solver = self._solver(spec, weights, folder)
+            if (folder / OUTCOME).exists() and solver.iteration >= spec.param.max_iter:
+                return solver
             _check_scorable(solver)
             if not self.train(solver):
                 raise KeyboardInterrupt
             arrays = _target_arrays(solver)
-        with whole_file(solver.folder.path / OUTCOME) as scratch:
-            np.savez(scratch, allow_pickle=False, **arrays)
-        return Outcome(solver.folder.path, **arrays)
+            with whole_file(folder / OUTCOME) as scratch:
+                np.savez(scratch, allow_pickle=False, **arrays)
+        return solver
+
+
+def _outcome(folder: Path) -> Outcome:
+    with np.load(folder / OUTCOME) as stored:
+        return Outcome(folder, **stored)
 
 
 def _check_scorable(solver: Solver) -> None:
     require(
-        solver.domains or (solver.test_nets and solver.test_nets[0].graph.of_kind(Accuracy)),
+        solver.domains
+        or (any(solver.param.test_iter[:1]) and solver.test_nets[0].graph.of_kind(Accuracy)),
         f"{solver.spec.origin}: to be compared, a run needs a target (domain: TARGET) or a test "
-        "net with an Accuracy layer",
+        "net with an Accuracy layer and a test_iter above 0",
     )
 
 

@@ -9,12 +9,15 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.formats.files import write_text
+from wmmd_caffe_compat.formats.locking import BusyError, locked_folder
+from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate
 
 from .spec import SolverSpec
 
@@ -22,6 +25,8 @@ log = logging.getLogger(__name__)
 
 METRICS = "metrics.jsonl"
 METRICS_VERSION = 1
+REPORT = "report.html"
+_CONCLUSIONS = ("summary", "witness", "view")  # the kinds of record that only a finished run has
 
 
 def read_metrics(path: Path) -> list[dict[str, Any]]:
@@ -46,29 +51,75 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _leading_to(state: SolverState, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The records before the state's iteration, if they are its run's."""
+    before = [x for x in records if x["iteration"] < state.iteration]
+    starts = [(x.get("run", ""), x.get("seed")) for x in before if x.get("kind") == "start"]
+    if starts[-1:] != [(state.run, state.seed)]:
+        return []
+    return [x for x in before if x.get("kind") not in _CONCLUSIONS]
+
+
 class RunFolder:
     def __init__(self, prefix: Path) -> None:
-        self.path, self._stem = prefix.parent, prefix.name
+        self.path, self.stem = prefix.parent, prefix.name
+        self.records = self.path  # where all but the snapshots go
         self._inputs: set[Path] = set()
         self._written: set[Path] = set()
         self._earlier: Path | None = None
 
     def snapshot(self, iteration: int, suffix: str) -> Path:
-        return self.path / f"{self._stem}_iter_{iteration}{suffix}"
+        return self.path / f"{self.stem}_iter_{iteration}{suffix}"
 
     def snapshots(self) -> dict[Path, int]:
         """This prefix's weights and states, with their iterations."""
-        pattern = re.compile(
-            re.escape(self._stem) + r"_iter_(\d+)\.(caffemodel|solverstate)(\.h5)?"
-        )
+        pattern = re.compile(re.escape(self.stem) + r"_iter_(\d+)\.(caffemodel|solverstate)(\.h5)?")
         names = os.listdir(self.path) if self.path.is_dir() else []
         matches = filter(None, map(pattern.fullmatch, names))
         return {self.path / match[0]: int(match[1]) for match in matches}
 
+    def _generations(self) -> dict[Path, int]:
+        """Of this prefix's states. It is 0 for one that does not say, or cannot be read."""
+        found = {path: 0 for path in self.snapshots() if ".solverstate" in path.suffixes[-2:]}
+        for path in found:
+            with suppress(InputError):
+                found[path] = read_solverstate(path, with_history=False).generation
+        return found
+
+    def next_generation(self) -> int:
+        return 1 + max(self._generations().values(), default=0)
+
     def latest_state(self) -> Path | None:
-        found = self.snapshots()
-        states = [path for path in found if ".solverstate" in path.suffixes[-2:]]
-        return max(states, key=found.__getitem__, default=None)
+        """The last one of the last run, which may have resumed from below another's."""
+        iterations, generations = self.snapshots(), self._generations()
+        states = [path for path in generations if not generations[path]]
+        if known := [path for path in generations if generations[path]]:
+            last = max(known, key=lambda path: (generations[path], iterations[path]))
+            states = [last, *(x for x in states if x.stat().st_mtime >= last.stat().st_mtime)]
+        return max(states, key=iterations.__getitem__, default=None)
+
+    @property
+    def _side_records(self) -> Path:
+        return self.path / f"{self.stem}_records"
+
+    @contextmanager
+    def locked(self, may_share: bool = False) -> Iterator[None]:
+        """Keep other commands out.
+
+        Caffe's users train several prefixes in one folder at once. With `may_share`, a run that
+        finds the folder held for another prefix keeps its records in a subfolder.
+        """
+        with ExitStack() as stack:
+            stack.enter_context(locked_folder(self.path, f".{self.stem}.snapshots.lock"))
+            try:
+                stack.enter_context(locked_folder(self.path))
+            except BusyError:
+                if not may_share:
+                    raise
+                self.records = self._side_records
+                stack.enter_context(locked_folder(self.records))
+                log.warning("%s is in use, so this run's records go to %s", self.path, self.records)
+            yield
 
     def protect(self, inputs: Iterable[Path]) -> None:
         self._inputs.update(path.resolve() for path in inputs)
@@ -102,7 +153,7 @@ class RunFolder:
         self.check_not_input(path)
         if path.exists() and path not in self._written:
             if self._earlier is None:
-                folders = (self.path / f"earlier-{number}" for number in itertools.count(1))
+                folders = (self.records / f"earlier-{number}" for number in itertools.count(1))
                 self._earlier = next(folder for folder in folders if not folder.exists())
                 self._earlier.mkdir()
                 log.warning("Moving an earlier run's files to %s", self._earlier)
@@ -111,34 +162,47 @@ class RunFolder:
         return path
 
     def write(self, name: str, text: str) -> None:
-        path = self.path / name
+        path = self.records / name
         unchanged = path.is_file() and path.read_bytes() == text.encode(errors="surrogateescape")
         if not unchanged:
             write_text(self.claim(path), text)
 
-    def begin(self, iteration: int) -> None:
-        """Start the metrics, or take them back to `iteration` for a resumed run."""
-        for leftover in self.path.glob(f".partial-*-{glob.escape(self._stem)}_iter_*"):
+    def history(self, state: SolverState) -> tuple[Path | None, list[dict[str, Any]]]:
+        """The metrics that led to a state, and their folder. A later run may have moved them."""
+        for home in dict.fromkeys([self.records, self.path, self._side_records]):
+            earlier = sorted(home.glob("earlier-*"), key=lambda x: (len(x.name), x.name))
+            for folder in (home, *reversed(earlier)):
+                with suppress(InputError, OSError):
+                    kept = _leading_to(state, read_metrics(folder / METRICS))
+                    if kept:
+                        return folder, kept
+        return None, []
+
+    def begin(self, state: SolverState | None) -> None:
+        """Start the metrics, or take them back to the state that the run resumes from."""
+        for leftover in self.path.glob(f".partial-*-{glob.escape(self.stem)}_iter_*"):
             leftover.unlink(missing_ok=True)  # from a run that was killed while it wrote
-        path, kept = self.path / METRICS, []
-        if iteration and path.exists():
-            kept = [
-                record
-                for record in read_metrics(path)
-                if record["iteration"] < iteration and record.get("kind") not in ("summary", "view")
-            ]
-            if max(self.snapshots().values(), default=0) == iteration:
+        path = self.records / METRICS
+        folder, kept = self.history(state) if state else (None, [])
+        if state and path.exists():
+            read_metrics(path)  # which refuses a newer release's
+            if (
+                folder == self.records
+                and max(self.snapshots().values(), default=0) == state.iteration
+            ):
                 self._written.add(path)  # what is dropped led to no snapshot, and will be redone
-        elif not iteration:
-            # Left in place, they could be mistaken for this run's.
-            for stale in self.snapshots():
-                if not self.is_input(stale):
-                    self.claim(stale)
+        # Left in place, they could be mistaken for this run's.
+        for stale in (
+            self.records / REPORT,
+            *([] if state and state.iteration else self.snapshots()),
+        ):
+            if stale.exists() and not self.is_input(stale):
+                self.claim(stale)
         write_text(self.claim(path), "".join(json.dumps(record) + "\n" for record in kept))
 
     def record(self, kind: str, iteration: int, **fields: Any) -> None:
         line = json.dumps(_finite({"kind": kind, "iteration": iteration, **fields}))
-        with (self.path / METRICS).open("a", encoding="utf-8") as file:
+        with (self.records / METRICS).open("a", encoding="utf-8") as file:
             file.write(line + "\n")
 
 

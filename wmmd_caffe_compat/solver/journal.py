@@ -9,8 +9,12 @@ from torch import Tensor
 
 from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.errors import InputError
+from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
+from wmmd_caffe_compat.layers.forks.mmd import SampledMMD
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
+
+from .folder import METRICS_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +54,19 @@ class Journal:
     def __init__(self, record: Callable[..., None]) -> None:
         self._record = record
         self._last = time.perf_counter(), 0
+
+    def begin(self, net: NetModule, run: str) -> None:
+        measures = [x for x in net.graph.nodes if issubclass(x.kind, WeightedMMDLoss | SampledMMD)]
+        self._record(
+            "start",
+            net.context.state.iteration,
+            version=METRICS_VERSION,
+            net=net.source.param.name,
+            seed=net.context.state.seed,
+            run=run,
+            discrepancies=[name for node in measures for name in node.param.top],
+        )
+        self.start(net.context.state.iteration)
 
     def start(self, iteration: int) -> None:
         self._last = time.perf_counter(), iteration

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -22,6 +23,15 @@ from .update import Updater
 log = logging.getLogger(__name__)
 
 _TARGET_PRIOR = "target_prior"
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What every state says of the run that wrote it, as in `SolverState`."""
+
+    run: str
+    generation: int
+    ingredients: dict[str, str]
 
 
 def _keyed_layers(nets: Sequence[NetModule]) -> Iterator[tuple[str, Layer]]:
@@ -60,6 +70,7 @@ def write_snapshot(
     updater: Updater,
     current_step: int,
     folder: RunFolder,
+    lineage: Lineage,
 ) -> Path:
     """Returns the weights' path. They are written first, so every state on disk can be resumed."""
     context, is_hdf5 = nets[0].context, solver.snapshot_format == SolverParameter.HDF5
@@ -73,7 +84,13 @@ def write_snapshot(
     log.info("Snapshotting solver state to %s file %s", form, path)
     history, arrays = updater.history(), collect_state(nets)
     state = SolverState(
-        context.state.iteration, str(model), current_step, history, context.state.seed, arrays
+        context.state.iteration,
+        str(model),
+        current_step,
+        history,
+        context.state.seed,
+        arrays,
+        **vars(lineage),
     )
     write_solverstate(path, state)
     return model

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor
 from wmmd_caffe_compat.adaptation.cem import ClassificationEM
 from wmmd_caffe_compat.errors import located, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.solverstate import read_solverstate
+from wmmd_caffe_compat.formats.solverstate import SolverState, read_solverstate
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.layers.adaptation.weighted_mmd import WeightedMMDLoss
 from wmmd_caffe_compat.layers.data.streams import Stream
@@ -28,9 +29,10 @@ from .executor import Executor
 from .folder import RunFolder, run_folder
 from .journal import Journal, log_magnitudes, mean_values
 from .preflight import check_snapshots
+from .provenance import START, check_same_run, ingredients, short_digest
 from .rates import RateSchedule
-from .resolved import named_files, start_files, start_record
-from .snapshots import restore_state, weights_of, write_snapshot
+from .resolved import named_files, starting_weights, write_resolved
+from .snapshots import Lineage, restore_state, weights_of, write_snapshot
 from .spec import SolverSpec
 from .target import Domains
 from .update import Updater
@@ -83,7 +85,9 @@ class Solver:
             self.domains.reuses_frozen_layers = self.executor.weights_change_only_by_training
         self._losses: deque[Tensor] = deque(maxlen=self.param.average_loss)
         self._snapshot_iteration = -1
-        self._has_begun = False
+        self._weights = list(weights)  # that the run began with, also where it is resumed
+        self._resumed: SolverState | None = None
+        self._lineage: Lineage | None = None  # set when the run begins
 
     @property
     def iteration(self) -> int:
@@ -140,16 +144,26 @@ class Solver:
         if self._listener:
             self._listener(kind, iteration, **fields)
 
-    def begin(self) -> None:
+    def begin(self) -> Lineage:
         """Check that results can be kept, and record what this run uses. Runs once."""
-        if self._has_begun:
-            return
-        if self.keeps_records:
-            check_snapshots(self.param, self.net, self.folder)
-            start_files(self.spec, self.net, self.folder)
-        self.record("start", self.iteration, **start_record(self.net))
-        self.journal.start(self.iteration)
-        self._has_begun = True
+        if self._lineage is None:
+            lineage = self._new_lineage()
+            if self.keeps_records:
+                check_snapshots(self.param, self.net, self.folder)
+                self.folder.begin(self._resumed)
+                write_resolved(self.spec, self.context.state.seed, self._weights, self.folder)
+            self.journal.begin(self.net, lineage.run)
+            self._lineage = lineage
+        return self._lineage
+
+    def _new_lineage(self) -> Lineage:
+        weights = [] if self._resumed else self._weights
+        made_from = ingredients(self.spec, weights) if self.keeps_records else {}
+        if made_from and self._resumed and START in self._resumed.ingredients:
+            made_from[START] = self._resumed.ingredients[START]
+        generation = self.folder.next_generation() if self._keeps_snapshots else 0
+        facts = self.folder.stem, generation, self.iteration, made_from
+        return Lineage(short_digest(repr(facts).encode()), generation, made_from)
 
     def step(self) -> None:
         self.begin()
@@ -204,9 +218,13 @@ class Solver:
     def test(self) -> list[dict[str, Any]]:
         """Each test net's outputs, averaged over its `test_iter` batches."""
         self.begin()
+        team = self.context.options.team
+        results = self._run_tests() if team.is_lead else []
+        team.wait()
+        return results
+
+    def _run_tests(self) -> list[dict[str, Any]]:
         results: list[dict[str, Any]] = []
-        if not self.context.options.team.is_lead:
-            return results
         for number, (net, batches) in enumerate(
             zip(self.test_nets, self.param.test_iter, strict=True)
         ):
@@ -259,11 +277,13 @@ class Solver:
             self.snapshot()
 
     def snapshot(self) -> None:
-        self.begin()
+        lineage = self.begin()
         check_parameters(self.net)
         if self._keeps_snapshots:
             step = self.schedule.current_step
-            self.model = write_snapshot(self.param, self.nets, self.updater, step, self.folder)
+            self.model = write_snapshot(
+                self.param, self.nets, self.updater, step, self.folder, lineage
+            )
             self._snapshot_iteration = self.iteration
 
     def restore(self, path: Path) -> None:
@@ -285,4 +305,15 @@ class Solver:
         self.schedule.current_step = state.current_step
         self.folder.protect([path, self.model])
         self._losses.clear()
-        self._has_begun = False
+        if self.keeps_records:
+            self._weights = starting_weights(state, self.folder, RunFolder(path))
+        self._resumed, self._lineage = replace(state, history=[], arrays={}), None
+
+    def resume_latest(self, path: Path, weights: Sequence[Path] = ()) -> None:
+        """Restore a state that the user did not name, unless it is of a different run.
+
+        `weights` are those that this run would otherwise start from.
+        """
+        state = read_solverstate(path, with_history=False)
+        check_same_run(path, state, self.param, ingredients(self.spec, weights))
+        self.restore(path)

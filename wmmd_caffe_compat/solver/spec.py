@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from wmmd_caffe_compat.net.roles import Roles, settle_roles
 
 from .methods import restrict_to_method
 from .rates import check_rate_policy
+from .relocating import Relocation
 from .rules import check_rule
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,8 @@ class SolverSpec:
 
     def weights(self, locate: Callable[[str, Path], Path] = find) -> list[Path]:
         """The files in the solver's own `weights` field."""
-        names = [name.strip() for entry in self.param.weights for name in entry.split(",")]
+        entries = ([x] if os.path.isfile(x) else x.split(",") for x in self.param.weights)
+        names = [name.strip() for entry in entries for name in entry]
         with located(self.origin):
             return [locate(name, self.origin) for name in names]
 
@@ -74,6 +77,9 @@ def solver_spec(
         )
     with located(origin):
         upgrade_solver(param)
+    relocation = Relocation.of(param, origin) if net is None else None
+    if relocation:
+        relocation.move_solver(param)
     override_solver(param, (item for item in overrides if item.is_for_solver))
     if train_state:
         param.train_state.MergeFrom(train_state)
@@ -81,6 +87,8 @@ def solver_spec(
         _check(param, has_net=net is not None)
     train, tests = _read_nets(param, origin, net)
     sources = {id(source): source for source in (train, *tests)}.values()
+    if relocation:
+        relocation.move_layers(layer for source in sources for layer in source.param.layer)
     override_layers([x.param for x in sources], (x for x in overrides if not x.is_for_solver))
     for source in sources:
         source.param.dialect = dialect or source.param.dialect
