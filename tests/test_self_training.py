@@ -4,21 +4,38 @@ import numpy as np
 import pytest
 import torch
 
-from support import build, inputs, layer, metrics, wdan_task
+from support import build, inputs, layer, metrics, sets, wdan_task
 from wmmd_caffe_compat import ClassificationEM
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.report.training import report_page
+
+UNTESTED = sets("test_iter=", "test_interval=0")
 
 
 def test_the_report_says_when_training_has_collapsed(wmmd):
     wmmd("train", "--solver", wdan_task(), report=True)
     assert "collapsed" not in Path("run/report.html").read_text()
     assert np.sum(metrics("run", "view")[0]["confusion"], axis=1).tolist() == [90, 20, 10]
+    assert "has no metrics.jsonl" in wmmd("report", ".", status=2)
+    wdan_task(target_counts=(40, 40, 40))
+    blind = sets("base_lr=0", "scores.inner_product_param.weight_filler.type=constant")
+    assert "collapsed" in wmmd("train", "--solver", "solver.prototxt", "--out", "one", *blind)
+    np.savez("target", x=np.load("target.npz")["x"])
     assert "collapsed" in wmmd(
-        "train", "--solver", wdan_task(target_counts=(99, 0, 1)), "--out", "one"
+        "train", "--solver", "solver.prototxt", "--out", "one", *blind, *UNTESTED
     )
     wmmd("report", "one")
     assert "only 1 of the 3 classes" in Path("one/report.html").read_text()
-    assert "has no metrics.jsonl" in wmmd("report", ".", status=2)
+
+
+@pytest.mark.parametrize("is_labelled", [True, False])
+def test_a_lopsided_target_is_not_called_collapsed(wmmd, is_labelled):
+    wdan_task(target_counts=(99, 0, 1))
+    if not is_labelled:
+        np.savez("target", x=np.load("target.npz")["x"])
+    assert "collapsed" not in wmmd("train", "--solver", "solver.prototxt", *UNTESTED)
+    assert metrics("run", "summary")[0]["estimated_prior"][0] > 0.95
+    assert "collapsed" not in report_page(Path("run"))
 
 
 def test_distortion_stays_within_its_bounds():

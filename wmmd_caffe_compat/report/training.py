@@ -19,17 +19,17 @@ from wmmd_caffe_compat.drawing.figures import (
     printable,
 )
 from wmmd_caffe_compat.errors import InputError, require
-from wmmd_caffe_compat.solver.folder import METRICS, read_metrics
+from wmmd_caffe_compat.solver.folder import METRICS, REPORT, read_metrics
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.summary import UNKNOWN, Summary, TargetResult, summarize
 
+from .collapse import collapse_warning, crowded_classes, witnessed_proportions
+
 log = logging.getLogger(__name__)
 
-REPORT = "report.html"
 EMBEDDED_ROWS = 250  # of each domain
 MAX_CONFUSION_CLASSES = 200
 MAX_CURVES = 12
-COLLAPSE_SHARE = 0.95
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
@@ -45,25 +45,18 @@ Chart = tuple[str, Callable[[Any], None]]  # a caption, and what to draw on the 
 def conclude(solver: Solver, reports: bool = True, class_names: Sequence[str] = ()) -> Summary:
     """Summarise a finished run and write its report."""
     summary = summarize(solver)
-    if warning := collapse_warning(summary.estimated_prior or []):
+    shares, witnessed = summary.estimated_prior or [], summary.true_prior
+    if not witnessed and len(crowded_classes(shares)):
+        witnessed = witnessed_proportions(solver)
+        solver.record("witness", solver.iteration, proportions=witnessed)
+    if warning := collapse_warning(shares, witnessed):
         log.warning("%s", warning)
     if reports:
         if summary.target:
             _record_view(solver, summary.target, class_names)
-        solver.folder.write(REPORT, report_page(solver.folder.path))
-        log.info("Report: %s", solver.folder.path / REPORT)
+        solver.folder.write(REPORT, report_page(solver.folder.records))
+        log.info("Report: %s", solver.folder.records / REPORT)
     return summary
-
-
-def collapse_warning(shares: Sequence[float]) -> str:
-    used = 1 + int(np.searchsorted(np.cumsum(sorted(shares, reverse=True)), COLLAPSE_SHARE))
-    if len(shares) < 2 or used > max(len(shares) // 3, 1):
-        return ""
-    return (
-        f"Training may have collapsed: {COLLAPSE_SHARE:.0%} of the target is predicted as only "
-        f"{used} of the {len(shares)} classes. Unless the target really is so, lower the loss "
-        "weights or start the CEM step later."
-    )
 
 
 def _record_view(solver: Solver, target: TargetResult, class_names: Sequence[str]) -> None:
@@ -115,7 +108,8 @@ def _page(records: Records) -> str:
         facts.insert(0, f"target accuracy {summary['accuracy']:.1%}")
     title = html.escape(start["net"] or "Training run")
     parts = [f"<h1>{title}</h1>", f"<p>{html.escape(' · '.join(facts))}</p>"]
-    if warning := collapse_warning(summary.get("estimated_prior") or []):
+    witnessed = summary.get("true_prior") or records.get("witness", [{}])[-1].get("proportions")
+    if warning := collapse_warning(summary.get("estimated_prior") or [], witnessed):
         parts.append(f'<p class="warning">{html.escape(warning)}</p>')
     charts = "".join(_figure(*chart) for chart in _charts(records, summary))
     parts.append(f"<main>{charts}</main>" if charts else "<p>Set display to record curves.</p>")
