@@ -1,6 +1,9 @@
 """The same results on a GPU as on the CPU. Most tests also run on the stand-in."""
 
 import csv
+import pickle
+import runpy
+import sys
 from pathlib import Path
 
 import h5py
@@ -13,6 +16,7 @@ from differential import compare
 from differential.nets import random_case
 from differential.probe import probe
 from support import (
+    DATA,
     build,
     clusters,
     dense,
@@ -170,3 +174,24 @@ def test_a_label_out_of_range_is_named(wmmd, any_gpu, data, label):
     write("solver", "net: 'net' base_lr: 0.1 lr_policy: 'fixed' max_iter: 3 snapshot_prefix: 'o/m'")
     printed = wmmd("train", "--solver", "solver", "--gpu", "0", status=2)
     assert f"label {label} is outside 0 to 1" in printed
+
+
+def test_a_pycaffe_script_gives_the_cpus_results(any_gpu, monkeypatch, tmp_path):
+    script = (DATA / "pycaffe_script.txt").read_text().replace("caffe.set_mode_cpu()", "")
+    script = script.replace("from caffe", "from wmmd_caffe_compat")
+    monkeypatch.setitem(sys.modules, "caffe", caffe)
+    results = []
+    for set_mode in (caffe.set_mode_cpu, caffe.set_mode_gpu):
+        (folder := tmp_path / set_mode.__name__).mkdir()
+        monkeypatch.chdir(folder)
+        monkeypatch.syspath_prepend(folder)
+        write("own_layers.py", (DATA / "python_layers.txt").read_text())
+        set_mode()
+        try:
+            runpy.run_path(str(write("script.py", script)))
+        finally:
+            sys.modules.pop("own_layers", None)
+        results.append(pickle.loads(Path("results.pickle").read_bytes()))
+    on_cpu, on_gpu = results
+    assert on_gpu.pop("names") == on_cpu.pop("names")
+    assert not [key for key in on_cpu if relative_error(on_gpu[key], on_cpu[key]) > 1e-4]
