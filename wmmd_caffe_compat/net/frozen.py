@@ -14,9 +14,9 @@ from typing import Self
 import numpy as np
 import torch
 
+from wmmd_caffe_compat.data.store import FeatureStore, key_of
 from wmmd_caffe_compat.data.transfer import sent
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.files import whole_file
 from wmmd_caffe_compat.layers.data.datasets import DatasetLayer
 from wmmd_caffe_compat.layers.stock.shaping import Concat
 
@@ -153,21 +153,23 @@ class FrozenTrunk:
     @torch.no_grad()
     def _table(self, key: str, layer: DatasetLayer) -> np.ndarray:
         folder, rows = self._net.context.options.feature_folder, len(layer.dataset)
-        path = folder / f"{key}.npy" if folder else None
-        if path and path.exists():
-            return np.load(path)
+        store = FeatureStore(folder) if folder else None
+        table = np.empty((rows, sum(self._widths)), np.float32)
+        blocks = {key_of(key, x): table[x : x + BLOCK_ROWS] for x in range(0, rows, BLOCK_ROWS)}
+        if store and len(found := store.get(blocks)) == len(blocks):
+            for name, part in blocks.items():
+                part[:] = found.pop(name).reshape(part.shape)
+            return table
         log.info("Running the frozen layers once over the %d rows of %s", rows, layer.dataset.name)
         own = {self._net.layers[node.index] for node in self._nodes}
         steps = [step for step in self._net.steps({}) if step.layer in own]
         plan = self._net.plan(steps, self._exits, self._net.context.options.device, is_fixed=True)
-        table = np.empty((rows, sum(self._widths)), np.float32)
         for number, batch in enumerate(layer.plain_batches(np.arange(rows), BLOCK_ROWS)):
             values = plan.run({self._entry: batch})
             block = torch.cat([values[value].reshape(len(batch), -1) for value in self._exits], 1)
             table[number * BLOCK_ROWS :][: len(batch)] = to_numpy(block)
-        if path:
-            with whole_file(path) as scratch:
-                np.save(scratch, table)
+        if store:
+            store.put(blocks)
         return table
 
     def feed_for(self, rows: Sequence[np.ndarray]) -> Values:

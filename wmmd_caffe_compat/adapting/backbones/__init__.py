@@ -13,7 +13,13 @@ from wmmd_caffe_compat.layers import Options
 
 from .arrays import ArrayRows
 from .base import BACKBONES, Backbone, Request, Runtime, UnreadableImages, register
+from .frozen_caffe import FrozenCaffeNet
+from .graphs import SavedGraph
+from .modules import ImageModule, RowModule
+from .strokes import Strokes
 from .tables import TableRows
+from .tuned_caffe import TunedCaffeNet
+from .vision import VisionModel
 
 __all__ = [
     "Backbone",
@@ -24,8 +30,9 @@ __all__ = [
     "read_new",
 ]
 
-for _backbone in (ArrayRows, TableRows):
-    register(_backbone)
+# In the order in which they are asked. VisionModel takes any name that is left.
+register(ArrayRows, TableRows, ImageModule, RowModule, Strokes, FrozenCaffeNet, TunedCaffeNet)
+register(VisionModel, SavedGraph)
 
 
 def choose_backbone(

@@ -78,8 +78,9 @@ class Backbone(ABC):
         """None if the request is for another backbone."""
 
     @classmethod
-    @abstractmethod
-    def load(cls, description: dict[str, Any], folder: Path, runtime: Runtime) -> Self: ...
+    def load(cls, description: dict[str, Any], folder: Path, runtime: Runtime) -> Self:
+        """Not needed by a backbone whose `settings` name another kind to come back as."""
+        raise InputError(f"{folder}: no saved model has a backbone of the kind '{cls.kind}'")
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -124,11 +125,10 @@ class Backbone(ABC):
 BACKBONES: dict[str, type[Backbone]] = {}
 
 
-def register(backbone: type[Backbone]) -> type[Backbone]:
-    """Backbones are offered a request in the order in which they were registered."""
-    if BACKBONES.setdefault(backbone.kind, backbone) is not backbone:
-        raise ValueError(f"two backbones are called '{backbone.kind}'")
-    return backbone
+def register(*backbones: type[Backbone]) -> None:
+    for backbone in backbones:
+        if BACKBONES.setdefault(backbone.kind, backbone) is not backbone:
+            raise ValueError(f"two backbones are called '{backbone.kind}'")
 
 
 def as_float32(values: np.ndarray) -> np.ndarray:
