@@ -290,3 +290,8 @@ def test_labels_for_a_gpu_are_checked_on_the_host(kind, place):
 def test_cpu_overrules_the_solver_mode(train):
     assert "GPU" not in train("--cpu", "solver_mode=gpu")
     assert "not both" in train("--cpu", "--gpu", "0", status=2)
+
+
+def test_training_takes_caffes_log_dir(train):
+    train("-log_dir", "logs")
+    assert "Optimization Done." in Path("logs/wmmd.INFO").read_text()
