@@ -1,5 +1,7 @@
 import csv
+import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -91,8 +93,18 @@ def test_checks_on_gaps_and_proportions(check, passes):
     assert done.passes(Check("ours", **check)) is passes
 
 
+def test_a_suite_is_handed_over_whole(wmmd, monkeypatch):
+    shifts = Mock(**{"measure.return_value": ("| its table |", False)})
+    monkeypatch.setitem(sys.modules, "wmmd_caffe_compat.reproduce.shifts", shifts)
+    command = ["reproduce", write("own.yaml", "{title: Own, suite: shifts, floor: 3}")]
+    assert "| its table |" in wmmd(*command, "--task", "wine", "--out", "out", status=1)
+    shifts.measure.assert_called_once_with(Path("own.yaml"), None, Path("out"), None, ["wine"])
+    assert Path("out/own.md").read_text() == "| its table |"
+    assert "--row does not apply" in wmmd(*command, "--row", "x", status=2)
+
+
 def test_every_shipped_tables_settings_apply():
-    for table in map(read_table, shipped_tables()):
+    for table in (x for x in map(read_table, shipped_tables()) if isinstance(x, Table)):
         for solver, settings in {
             (row.solver, (*table.set, *row.set, *table.tasks[0].set)) for row in table.rows
         }:

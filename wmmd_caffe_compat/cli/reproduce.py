@@ -1,6 +1,8 @@
 """Measure a published table or figure, and compare."""
 
 import argparse
+from importlib import import_module
+from pathlib import Path
 
 from .experiments import add_runner_flags, new_runner
 from .running import Parser, positive
@@ -23,7 +25,7 @@ def configure(parser: Parser) -> None:
 
 def reproduce(arguments: argparse.Namespace) -> int:
     """The exit status is 1 if a check fails, and 2 if nothing could be measured."""
-    from wmmd_caffe_compat.reproduce.tables import read_table, shipped_tables
+    from wmmd_caffe_compat.reproduce.tables import Suite, read_table, shipped_tables
 
     if not arguments.table:
         for name in shipped_tables():
@@ -37,7 +39,10 @@ def reproduce(arguments: argparse.Namespace) -> int:
     from wmmd_caffe_compat.reproduce.paper_figures import draw_figure
 
     table = read_table(arguments.table)
-    sources = Sources(find(arguments.data) if arguments.data else None, arguments.offline)
+    data = find(arguments.data) if arguments.data else None
+    if isinstance(table, Suite):
+        return _reproduce_suite(table.path, data, arguments)
+    sources = Sources(data, arguments.offline)
     done = Reproduction(
         table, new_runner(arguments, arguments.offline), sources, tuple(arguments.set)
     )
@@ -51,3 +56,20 @@ def reproduce(arguments: argparse.Namespace) -> int:
     write_text(arguments.out / f"{table.name}.md", done.markdown())
     print(done.markdown() + f"\nFigure: {picture}" * is_drawn)
     return int(any(done.passes(check) is False for check in table.checks))
+
+
+def _reproduce_suite(path: Path, data: Path | None, arguments: argparse.Namespace) -> int:
+    from wmmd_caffe_compat.errors import require
+    from wmmd_caffe_compat.formats.files import write_text
+
+    for flag in ("row", "set", "gpu", "dialect", "layers", "allow_python"):
+        require(
+            not getattr(arguments, flag),
+            f"--{flag.replace('_', '-')} does not apply to {path.stem}; leave it out",
+        )
+    require(arguments.precision == "float32", f"--precision does not apply to {path.stem}")
+    measure = import_module("wmmd_caffe_compat.reproduce.shifts").measure
+    markdown, passes = measure(path, data, arguments.out, arguments.seeds, arguments.task)
+    write_text(arguments.out / f"{path.stem}.md", markdown)
+    print(markdown)
+    return int(not passes)

@@ -71,11 +71,20 @@ class Table:
     x_label: str = ""
 
 
+@dataclass(frozen=True)
+class Suite:
+    """A table that `reproduce.shifts` reads and measures by itself."""
+
+    name: str
+    title: str
+    path: Path
+
+
 def shipped_tables() -> dict[str, Path]:
     return {path.stem: path for path in sorted(find("prototxt/tables").glob("*.yaml"))}
 
 
-def read_table(name: str) -> Table:
+def read_table(name: str) -> Table | Suite:
     import yaml
 
     shipped = shipped_tables()
@@ -89,6 +98,9 @@ def read_table(name: str) -> Table:
     try:
         stated: dict[str, Any] = yaml.safe_load(read_text(path, MAX_TABLE_BYTES, "YAML"))
         require(isinstance(stated, dict) and "title" in stated, "it needs a title and tasks")
+        if "suite" in stated:
+            require(stated["suite"] == "shifts", "the only suite is 'shifts'")
+            return Suite(path.stem, str(stated["title"]), path)
         parts = {"tasks": Task, "rows": Row, "checks": Check}
         stated |= {
             key: [kind(**item) for item in stated.get(key, [])] for key, kind in parts.items()
