@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import wmmd_caffe_compat as ours
-from differential import compare
+from differential import compare, sequences
 from differential.nets import CASES, random_case
 from differential.probe import SOLVERS, probe
 from wmmd_caffe_compat.layers import LAYERS, is_stock
@@ -19,9 +19,7 @@ def test_random_nets_match_the_recording_of_caffe(first):
         found = compare.digest(
             probe(ours, random_case(seed), [compare.recorded_solver(seed)]), seed
         )
-        expected = recorded[seed]
-        assert (found[:, 0] == expected[:, 0]).all(), f"names or shapes differ in case {seed}"
-        assert (np.abs(found - expected) <= compare.TOLERANCE * expected[:, 1:2] + 1e-7).all(), seed
+        assert compare.matches(found, recorded[seed]), seed
 
 
 @pytest.mark.caffe
@@ -52,3 +50,24 @@ def test_the_random_nets_cover_every_layer_that_caffe_1_0_computes():
         "WindowData",
     }
     assert stock - used - read_files == {"Clip", "Swish", "Python"}
+
+
+@pytest.mark.parametrize("seed", range(compare.RECORDED_SEQUENCES))
+def test_random_calls_match_the_recording_of_caffe(seed):
+    every = 5 if seed % 2 else 1
+    found = sequences.run(ours, seed, every)
+    recorded = np.load(compare.SEQUENCE_RECORDING)["digests"][seed, every - 1 :: every]
+    assert compare.matches(compare.digest(found, seed, found), recorded)
+
+
+@pytest.mark.caffe
+@pytest.mark.parametrize(
+    "seeds", [range(300, 308), pytest.param(range(300), marks=pytest.mark.slow)], ids=["few", "all"]
+)
+def test_random_calls_match_caffe_in_every_blob(seeds, tmp_path):
+    faults = {
+        (seed, every): compare.disagreements(sequences.run(ours, seed, every), expected)[:3]
+        for seed, expected in compare.run_sequences(seeds, tmp_path).items()
+        for every in (1, 5)
+    }
+    assert not {case: found for case, found in faults.items() if found}

@@ -9,29 +9,73 @@ import pytest
 import torch
 
 import wmmd_caffe_compat as caffe
-from support import CAFFE, DATA, build, dense, inputs, layer, relative_error, write, write_images
+from support import (
+    CAFFE,
+    DATA,
+    SHARED,
+    ZOO,
+    build,
+    dense,
+    inputs,
+    layer,
+    relative_error,
+    write,
+    write_images,
+)
 from wmmd_caffe_compat.layers import Layer, register
 from wmmd_caffe_compat.proto import caffe_pb2
 
 
-def run_script(python, package, folder):
-    script = (DATA / "pycaffe_script.txt").read_text()
-    script = script.replace("import caffe\n", f"import {package} as caffe\n")
-    write(f"{folder}/script.py", script.replace("from caffe", f"from {package}"))
-    write(f"{folder}/own_layers.py", (DATA / "python_layers.txt").read_text())
-    done = subprocess.run(
-        [python, "script.py"], cwd=folder, capture_output=True, text=True, check=False
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return pickle.loads(Path(folder, "results.pickle").read_bytes())
+def results_of(script, *arguments):
+    """Ours and Caffe's, from the same file."""
+    pythons = {
+        "ours": [sys.executable, "-m", "wmmd_caffe_compat", "python"],
+        "theirs": [CAFFE / "bin/python"],
+    }
+    for folder, python in pythons.items():
+        write(f"{folder}/script.py", (DATA / script).read_text())
+        write(f"{folder}/own_layers.py", (DATA / "python_layers.txt").read_text())
+        command = [*python, "script.py", *arguments]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr[-3000:]
+        yield pickle.loads(Path(folder, "results.pickle").read_bytes())
+
+
+def errors_above(limit, ours, theirs):
+    return {key: x for key in theirs if not (x := relative_error(ours[key], theirs[key])) <= limit}
 
 
 @pytest.mark.caffe
-def test_a_script_gives_caffes_results_with_only_its_import_changed():
-    ours = run_script(sys.executable, "wmmd_caffe_compat", "ours")
-    theirs = run_script(CAFFE / "bin/python", "caffe", "theirs")
+def test_a_script_gives_caffes_results_unchanged():
+    ours, theirs = results_of("pycaffe_script.txt")
     assert ours.pop("names") == theirs.pop("names")
-    assert {key: x for key in theirs if (x := relative_error(ours[key], theirs[key])) > 1e-4} == {}
+    assert errors_above(1e-4, ours, theirs) == {}
+
+
+@pytest.mark.caffe
+def test_the_helpers_give_caffes_types_and_values():
+    from PIL import Image
+
+    pixels = np.random.default_rng(0).integers(0, 256, (24, 20, 4), dtype=np.uint8)
+    image = Image.fromarray(pixels)
+    for name, mode in {"rgb": "RGB", "grey": "L", "rgba": "RGBA"}.items():
+        image.convert(mode).save(f"{name}.png")
+    image.convert("RGB").quantize(9).save("palette.png")
+    image.convert("RGB").save("photo.jpg", subsampling=0)
+    Image.fromarray(pixels[..., 0] * np.uint16(201)).save("deep.png")
+    ours, theirs = results_of("pycaffe_helpers.txt")
+    assert {key: x.dtype for key, x in ours.items()} == {key: x.dtype for key, x in theirs.items()}
+    assert errors_above(1e-5, ours, theirs) == {}
+
+
+@pytest.mark.caffe
+@pytest.mark.shared
+def test_deep_dream_gives_caffes_pictures():
+    files = ZOO / "googlenet/net.prototxt", SHARED / "weights/bvlc_googlenet.caffemodel"
+    ours, theirs = results_of("pycaffe_dream.txt", *files)
+    # Rounding can tip a ReLU or a maximum, and later steps then move a few pixels further.
+    assert errors_above(1e-2, ours, theirs) == {}
+    assert all(np.abs(ours[key] - x).mean() < 1e-4 * x.max() for key, x in theirs.items())
 
 
 def test_arrays_stay_live_and_the_module_shares_parameters():
@@ -42,7 +86,7 @@ def test_arrays_stay_live_and_the_module_shares_parameters():
     net.forward()
     assert held.item() == 13
     assert isinstance(net.module, torch.nn.Module)
-    assert net.module(torch.ones(4, 2))["y"].tolist() == [[5]] * 4
+    assert net.module(next(net.module.parameters()).new_ones(4, 2))["y"].tolist() == [[5]] * 4
     other = caffe.Net("net", caffe.TEST)
     other.share_with(net)
     net.params["y"][1].data[...] = 7

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from . import aliases
+
 __version__ = "0.1.0"
 
 # Names load on first use, so that a command's --help does not wait for torch.
@@ -18,9 +20,12 @@ _EXPORTS = {
     ".formats.caffe_pb2": "TRAIN TEST",
     ".formats.net_spec": "NetSpec params to_proto",
     ".pycaffe.classifier": "Classifier",
+    ".pycaffe.detector": "Detector",
+    ".pycaffe.native": "NCCL Timer",
     ".pycaffe.net": "Layer Net load_module",
     ".pycaffe.mode": "set_device set_mode_cpu set_mode_gpu set_random_seed init_log "
-    "layer_type_list",
+    "layer_type_list log has_nccl set_multiprocess solver_count set_solver_count solver_rank "
+    "set_solver_rank",
     ".pycaffe.solver": "get_solver SGDSolver NesterovSolver AdaGradSolver RMSPropSolver "
     "AdaDeltaSolver AdamSolver",
 }
@@ -30,7 +35,7 @@ __all__ = sorted([*_HOMES, *_SUBMODULES])
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
+    if name in _SUBMODULES or name in aliases.SUBMODULES or name == "pycaffe":
         return import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -39,3 +44,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+aliases.install()

@@ -1,13 +1,14 @@
 """pycaffe's `io`: images as RGB floats from 0 to 1, preprocessing, and array conversions."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .data.databases import array_to_datum, datum_to_array
-from .data.images import ImageFormat
-from .errors import require
+from .data import databases
+from .errors import InputError, require
 from .formats import caffe_pb2
 from .formats.blobs import unpack
 from .formats.files import StrPath, find
@@ -31,8 +32,8 @@ Size = Sequence[int] | np.ndarray
 
 
 def blobproto_to_array(blob: caffe_pb2.BlobProto, return_diff: bool = False) -> np.ndarray:
-    values = unpack(blob).values
-    return np.reshape(blob.diff, values.shape) if return_diff else values.astype(np.float64)
+    values = np.array(blob.diff if return_diff else blob.double_data or blob.data, np.float64)
+    return values.reshape(unpack(blob, values).values.shape)
 
 
 def array_to_blobproto(arr: np.ndarray, diff: np.ndarray | None = None) -> caffe_pb2.BlobProto:
@@ -48,22 +49,51 @@ def blobprotovector_str_to_arraylist(data: bytes) -> list[np.ndarray]:
     return [blobproto_to_array(blob) for blob in caffe_pb2.BlobProtoVector.FromString(data).blobs]
 
 
-def load_image(filename: StrPath, color: bool = True) -> np.ndarray:
+def datum_to_array(datum: caffe_pb2.Datum) -> np.ndarray:
+    """(channels, height, width), as bytes or float64."""
+    values = databases.datum_to_array(datum)
+    return values.astype(np.uint8 if values.dtype == np.uint8 else np.float64)
+
+
+def array_to_datum(arr: np.ndarray, label: int | None = None) -> caffe_pb2.Datum:
+    return databases.array_to_datum(arr, None if label is None else int(label))
+
+
+def load_image(filename: StrPath | BinaryIO, color: bool = True) -> np.ndarray:
     """(height, width, 3) in RGB order, or (height, width, 1) without `color`."""
-    image = ImageFormat(color=True).load(str(find(filename)))[..., ::-1].astype(np.float32) / 255
-    luminance = np.array([[0.2125], [0.7154], [0.0721]], np.float32)  # scikit-image's, as pycaffe
-    return image if color else image @ luminance
+    import skimage
+
+    source = str(find(filename)) if isinstance(filename, str | os.PathLike) else filename
+    try:
+        pixels = skimage.io.imread(source)
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{filename}: not an image, or a damaged one ({error})") from error
+    image = np.atleast_3d(skimage.util.img_as_float(pixels[0] if pixels.ndim == 4 else pixels))
+    image = image[..., :3] if image.shape[2] > 2 else image[..., :1]  # without transparency
+    if image.shape[2] == 3 and not color:
+        image = skimage.color.rgb2gray(image)[..., None]
+    return image.repeat(3 if color and image.shape[2] == 1 else 1, axis=2).astype(np.float32)
 
 
 def resize_image(im: np.ndarray, new_dims: Size, interp_order: int = 1) -> np.ndarray:
-    """Nearest (0), bilinear (1) or bicubic (3), without antialiasing."""
-    import cv2
+    """To (height, width): nearest (0), bilinear (1), or by a polynomial of order up to 5.
 
-    methods = {0: cv2.INTER_NEAREST_EXACT, 1: cv2.INTER_LINEAR, 3: cv2.INTER_CUBIC}
-    require(interp_order in methods, "interp_order must be 0, 1 or 3")
-    size = int(new_dims[1]), int(new_dims[0])
-    planes = np.atleast_3d(im).astype(np.float32).transpose(2, 0, 1)
-    return np.dstack([cv2.resize(x, size, interpolation=methods[interp_order]) for x in planes])
+    As in pycaffe, one or three channels go through scikit-image, which smooths before it
+    shrinks, and any other number through SciPy's `zoom`.
+    """
+    from scipy import ndimage
+    from skimage.transform import AffineTransform, warp
+
+    require(interp_order in range(6), "interp_order must be 0 to 5")
+    image, size = np.atleast_3d(im).astype(np.float64), (int(new_dims[0]), int(new_dims[1]))
+    shrinking = np.divide(image.shape[:2], size)
+    if image.shape[2] not in (1, 3):
+        return ndimage.zoom(image, (*1 / shrinking, 1), order=interp_order).astype(np.float32)
+    # The steps of `resize` in scikit-image 0.15. Later versions use other kernels and edges.
+    smooth = ndimage.gaussian_filter(image, (*np.maximum(shrinking - 1, 0) / 2, 0), mode="mirror")
+    to_source = AffineTransform(scale=shrinking[::-1], translation=(shrinking[::-1] - 1) / 2)
+    resized = warp(smooth, to_source, output_shape=size, order=interp_order, mode="reflect")
+    return resized.astype(np.float32)
 
 
 def oversample(images: Sequence[np.ndarray] | np.ndarray, crop_dims: Size) -> np.ndarray:
@@ -132,11 +162,17 @@ class Transformer:
         if in_ in self.channel_swap:
             item = item[list(self.channel_swap[in_])]
         item = item * self.raw_scale.get(in_, 1) - self.mean.get(in_, 0)
-        return item * self.input_scale.get(in_, 1)
+        return (item * self.input_scale.get(in_, 1)).astype(np.float32, copy=False)
 
     def deprocess(self, in_: str, data: np.ndarray) -> np.ndarray:
-        item = np.reshape(data, self._item_shape(in_)) / self.input_scale.get(in_, 1)
+        """Of one item, of any size. As in pycaffe, a grey one has two axes unless transposed."""
+        self._item_shape(in_)
+        item = np.reshape(data, np.shape(data)[-3:]) / self.input_scale.get(in_, 1)
         item = (item + self.mean.get(in_, 0)) / self.raw_scale.get(in_, 1)
         if in_ in self.channel_swap:
             item = item[np.argsort(self.channel_swap[in_])]
-        return item.transpose(np.argsort(self.transpose[in_])) if in_ in self.transpose else item
+        return (
+            item.transpose(np.argsort(self.transpose[in_]))
+            if in_ in self.transpose
+            else item.squeeze()
+        )

@@ -21,32 +21,54 @@ _BLOCKS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Top:
-    call: "_Call"
+    """Top number `n` of the layer `fn`."""
+
+    fn: "Function"
+    n: int
 
     def to_proto(self) -> pb.NetParameter:
         return to_proto(self)
 
 
-class _Call:
-    def __init__(self, kind: str, bottoms: Iterable[Top], settings: dict[str, Any]) -> None:
-        self.kind, self.bottoms, self.settings = kind, list(bottoms), settings
-        if not all(isinstance(bottom, Top) for bottom in self.bottoms):
-            raise TypeError(f"the bottoms of {kind} must be tops of other layers")
-        self.in_place = settings.pop("in_place", False)
-        self.tops = [Top(self) for _ in range(settings.pop("ntop", 1))]
+class Function:
+    """A layer: its type, the tops that it reads, and its keywords."""
+
+    def __init__(self, type_name: str, inputs: Iterable[Top], params: dict[str, Any]) -> None:
+        self.type_name, self.inputs, self.params = type_name, tuple(inputs), params
+        for index, bottom in enumerate(self.inputs):
+            if not isinstance(bottom, Top):
+                raise TypeError(f"{type_name} input {index} is not a Top (type is {type(bottom)})")
+        self.in_place, self.ntop = params.pop("in_place", False), params.pop("ntop", 1)
+        self.tops = tuple(Top(self, n) for n in range(self.ntop))
 
 
-def layer_function(kind: str) -> Callable[..., Any]:
-    def call(*bottoms: Top, **settings: Any) -> Any:
-        made = _Call(kind, bottoms, settings)
-        return made.tops[0] if len(made.tops) == 1 else tuple(made.tops) or made
+class Layers:
+    """`layers.Convolution(bottom, ...)` gives that layer's top, its tops, or the layer if none."""
 
-    return call
+    def __getattr__(self, kind: str) -> Callable[..., Any]:
+        if kind.startswith("__"):
+            raise AttributeError(kind)
+
+        def call(*bottoms: Top, **settings: Any) -> Any:
+            made = Function(kind, bottoms, settings)
+            return made.tops[0] if made.ntop == 1 else made.tops or made
+
+        return call
 
 
-def _assign(message: Any, name: str, value: Any) -> None:
+def param_name_dict() -> dict[str, str]:
+    """Each block's name without `_param`, by its message's name without `Parameter`."""
+    return {
+        field.message_type.name.removesuffix("Parameter"): field.name.removesuffix("_param")
+        for field in pb.LayerParameter.DESCRIPTOR.fields
+        if field.name.endswith("_param") and field.message_type
+    }
+
+
+def assign_proto(message: Any, name: str, value: Any) -> None:
+    """Lists fill repeated fields, and dictionaries fill messages."""
     fields = message.DESCRIPTOR.fields_by_name
     if name not in fields:
         raise InputError(
@@ -54,7 +76,7 @@ def _assign(message: Any, name: str, value: Any) -> None:
         )
     field, slot = fields[name], getattr(message, name)
     if field.is_repeated:
-        items = value if isinstance(value, list | tuple | np.ndarray) else [value]
+        items: Any = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
     else:
         items = [value]
     for item in items:
@@ -62,7 +84,7 @@ def _assign(message: Any, name: str, value: Any) -> None:
             inner = slot.add() if field.is_repeated else slot
             inner.SetInParent()
             for key, part in item.items():
-                _assign(inner, key, part)
+                assign_proto(inner, key, part)
         elif field.is_repeated:
             slot.append(item)
         else:
@@ -83,15 +105,15 @@ def _fill(layer: Any, kind: str, settings: dict[str, Any]) -> None:
         for_layer = (
             name in layer.DESCRIPTOR.fields_by_name and name not in block.DESCRIPTOR.fields_by_name
         )
-        _assign(layer if for_layer else block, name, value)
+        assign_proto(layer if for_layer else block, name, value)
 
 
-def _in_order(calls: Iterable[_Call]) -> Iterator[_Call]:
+def _in_order(calls: Iterable[Function]) -> Iterator[Function]:
     """Each call after its bottoms'. A loop, as deep nets pass Python's recursion limit."""
-    done: set[_Call] = set()
+    done: set[Function] = set()
     stack = list(calls)[::-1]
     while stack:
-        waiting = [top.call for top in stack[-1].bottoms if top.call not in done]
+        waiting = [top.fn for top in stack[-1].inputs if top.fn not in done]
         if waiting:
             stack.append(waiting[0])
         elif (call := stack.pop()) not in done:
@@ -99,10 +121,10 @@ def _in_order(calls: Iterable[_Call]) -> Iterator[_Call]:
             yield call
 
 
-def _net(ends: Iterable[Top | _Call], given: dict[Top | _Call, str]) -> pb.NetParameter:
+def _net(ends: Iterable[Top | Function], given: dict[Top | Function, str]) -> pb.NetParameter:
     names, numbers = dict(given), Counter[str]()
 
-    def name_of(item: Top | _Call, kind: str) -> str:
+    def name_of(item: Top | Function, kind: str) -> str:
         if item not in names:
             numbers[kind] += 1
             names[item] = f"{kind}{numbers[kind]}"
@@ -110,14 +132,14 @@ def _net(ends: Iterable[Top | _Call], given: dict[Top | _Call, str]) -> pb.NetPa
 
     net = extended(pb.NetParameter())
     blobs: dict[Top, str] = {}
-    for call in _in_order(end.call if isinstance(end, Top) else end for end in ends):
-        layer = net.layer.add(type=call.kind, bottom=[blobs[top] for top in call.bottoms])
+    for call in _in_order(end.fn if isinstance(end, Top) else end for end in ends):
+        layer = net.layer.add(type=call.type_name, bottom=[blobs[top] for top in call.inputs])
         for index, top in enumerate(call.tops):
-            blobs[top] = layer.bottom[index] if call.in_place else name_of(top, call.kind)
+            blobs[top] = layer.bottom[index] if call.in_place else name_of(top, call.type_name)
             layer.top.append(blobs[top])
-        layer.name = name_of(call.tops[0] if call.tops else call, call.kind)
+        layer.name = name_of(call.tops[0] if call.tops else call, call.type_name)
         with located(f"layer '{layer.name}'"):
-            _fill(layer, call.kind, call.settings)
+            _fill(layer, call.type_name, call.params)
     return store(net, pb.NetParameter())
 
 
@@ -166,11 +188,11 @@ class NetSpec:
         return _net(self.tops.values(), {top: name for name, top in self.tops.items()})
 
 
-class _Params:
+class Parameters:
     """`params.Pooling.MAX` is `PoolingParameter.MAX`."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(pb, f"{name}Parameter")
 
 
-params = _Params()
+layers, params = Layers(), Parameters()

@@ -4,7 +4,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from wmmd_caffe_compat.formats.net_spec import layer_function
+from wmmd_caffe_compat.formats import net_spec
 
 from . import adaptation, data, forks, stock
 from .base import Count, Layer, Shape
@@ -32,5 +32,5 @@ for _group in (stock, data, adaptation, forks):
 def __getattr__(name: str) -> Any:
     """pycaffe's `layers.Convolution(...)`, for building a net with NetSpec."""
     if name[:1].isupper() or name in LAYERS:
-        return layer_function(name)
+        return getattr(net_spec.layers, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

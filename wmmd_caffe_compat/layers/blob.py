@@ -1,4 +1,4 @@
-"""pycaffe's Blob: NumPy arrays that scripts read and write between passes."""
+"""pycaffe's Blob: a shape over lasting memory, which scripts read, write and reshape at will."""
 
 import math
 from typing import Any
@@ -10,91 +10,33 @@ from torch import Tensor
 from wmmd_caffe_compat.errors import require
 
 from .base import Shape
+from .memory import Memory
 
-
-class Buffer:
-    """Holds a tensor until a script asks for an array, and then keeps that array current."""
-
-    def __init__(self, shape: Shape) -> None:
-        self.shape = shape
-        self._tensor: Tensor | None = None
-        self._array: np.ndarray | None = None
-
-    @property
-    def is_blank(self) -> bool:
-        return self._tensor is None and self._array is None
-
-    @property
-    def array(self) -> np.ndarray:
-        if self._array is None:
-            self._array = np.zeros(self.shape, np.float32)
-            if self._tensor is not None:
-                self.set(self._tensor)
-        return self._array
-
-    def get(self, device: torch.device) -> Tensor:
-        """The values now, which later writes to the array do not change."""
-        if self._array is not None:
-            return torch.tensor(self._array, device=device)
-        return (
-            torch.zeros(self.shape, device=device)
-            if self._tensor is None
-            else self._tensor.to(device)
-        )
-
-    def set(self, tensor: Tensor) -> None:
-        self.reshape(tuple(tensor.shape))
-        if self._array is None:
-            self._tensor = tensor.detach()
-        else:
-            self._tensor = None
-            torch.from_numpy(self._array).copy_(tensor.detach())
-
-    def reshape(self, shape: Shape) -> None:
-        if shape == self.shape:
-            return
-        if math.prod(shape) != math.prod(self.shape):
-            self._tensor = self._array = None
-        elif self._array is not None:
-            self._array = self._array.reshape(shape)
-        elif self._tensor is not None:
-            self._tensor = self._tensor.reshape(shape)
-        self.shape = shape
-
-    def share(self, tensor: Tensor) -> None:
-        """Make the array a view of a CPU tensor."""
-        self._array = tensor.detach().numpy()
-
-    def write_back(self, tensor: Tensor) -> None:
-        """Carry a script's edits to a tensor that the array cannot be a view of."""
-        if self._array is not None and not tensor.is_cpu:
-            tensor.detach().copy_(torch.from_numpy(self._array))
+MAX_VALUES = 2**31 - 1  # as in Caffe
 
 
 class Blob:
-    def __init__(self, shape: Shape = ()) -> None:
-        self.values, self.gradients = Buffer(shape), Buffer(shape)
+    """`values` and `gradients` may be other blobs' memory too. A loss's diff is its weight."""
+
+    def __init__(self, shape: Shape = (), loss_weight: float = 0.0) -> None:
+        self.shape, self._capacity = shape, math.prod(shape)
+        self.values, self.gradients = Memory(self._capacity), Memory(self._capacity, loss_weight)
 
     @property
     def data(self) -> np.ndarray:
-        return self.values.array
+        return self.values.array()[: self.count].reshape(self.shape)
 
     @data.setter
     def data(self, values: Any) -> None:  # which also lets `blob.data *= 2` work
-        self.values.array[...] = values
+        self.data[...] = values
 
     @property
     def diff(self) -> np.ndarray:
-        self.gradients.reshape(self.shape)
-        return self.gradients.array
+        return self.gradients.array()[: self.count].reshape(self.shape)
 
     @diff.setter
     def diff(self, values: Any) -> None:
         self.diff[...] = values
-
-    @property
-    def shape(self) -> Shape:
-        return self.values.shape
 
     @property
     def count(self) -> int:
@@ -110,12 +52,42 @@ class Blob:
     width = property(lambda self: self._legacy(3))
 
     def reshape(self, *shape: int) -> None:
-        self.values.reshape(tuple(map(int, shape)))
+        """Keeps the leading values, unless the blob becomes larger than it has ever been."""
+        if shape == self.shape:
+            return
+        shape = tuple(map(int, shape))
+        count = math.prod(shape)
+        require(
+            min(shape, default=0) >= 0 and count <= MAX_VALUES,
+            f"a blob needs sizes of 0 or more, and at most {MAX_VALUES:,} values, not {shape}",
+        )
+        if count > min(self._capacity, self.values.size):
+            self.values = self.values.grown(count)
+        if count > min(self._capacity, self.gradients.size):
+            self.gradients = self.gradients.grown(count)
+        self.shape, self._capacity = shape, max(count, self._capacity)
+
+    def read(self, device: torch.device) -> Tensor:
+        return self.values.get(self.shape, device)
+
+    def read_diff(self, device: torch.device) -> Tensor:
+        return self.gradients.get(self.shape, device)
+
+    def write(self, tensor: Tensor) -> None:
+        self.reshape(*tensor.shape)
+        self.values.set(tensor)
 
     def __repr__(self) -> str:
         return f"Blob{self.shape}"
 
 
 class BlobVec(list[Blob]):
+    """A layer's parameters."""
+
     def add_blob(self, *shape: int) -> None:
-        self.append(Blob(tuple(map(int, shape))))
+        self.append(Blob())
+        self[-1].reshape(*shape)
+
+
+class RawBlobVec(list[Blob]):
+    """A layer's bottoms or tops."""

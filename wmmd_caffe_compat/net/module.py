@@ -174,9 +174,12 @@ class NetModule(nn.Module):
     ) -> Plan:
         precision, compiles = self.context.options.precision, self.context.options.compiles
         setting = Setting(frozenset(keep), self.shapes, device, precision, compiles, is_fixed)
+        return Plan(self.rewritten(steps, setting), keep)
+
+    def rewritten(self, steps: list[Step], setting: Setting) -> list[Step]:
         for rewrite in self.passes:
             steps = rewrite(steps, setting)
-        return Plan(steps, keep)
+        return steps
 
     def steps(self, feed: Values) -> list[Step]:
         """One step for each layer, except those that only lead to given values."""
@@ -214,13 +217,18 @@ class NetModule(nn.Module):
                 found.add(node)
         return found
 
-    def loss_weights(self) -> dict[int, float]:
-        """By value, at the current iteration."""
+    def loss_ramps(self) -> dict[int, float]:
+        """By value: the share of its weight that each loss has at the current iteration."""
         iteration = self.context.state.iteration
         return {
-            value: weight * ramp(iteration, param.loss_ramp_iter, param.loss_start_iter)
-            for value, weight, param in self._loss_terms
+            value: ramp(iteration, param.loss_ramp_iter, param.loss_start_iter)
+            for value, _, param in self._loss_terms
         }
+
+    def loss_weights(self) -> dict[int, float]:
+        """By value, at the current iteration."""
+        ramps = self.loss_ramps()
+        return {value: weight * ramps[value] for value, weight, _ in self._loss_terms}
 
     def loss(self, values: Values) -> Tensor:
         total = torch.zeros((), device=self.context.options.device)

@@ -101,12 +101,22 @@ class Parameters:
             else:
                 values = torch.empty(learnable.spec.shape, device=device)
                 learnable.tensor = nn.Parameter(values, requires_grad=learnable.lr_mult != 0)
-        for (name, number, index), learnable in self._by_slot.items():
+        for (name, number, index), learnable in self._by_slot.items():  # in each layer's order
             self._layers[name, number].register_parameter(f"blob{index}", learnable.tensor)
         for key, layer in self._layers.items():
             if layer.param.blobs:
                 with located(f"layer '{key[0]}'"):
                     self._assign(key, dict(enumerate(map(unpack, layer.param.blobs))))
+
+    def places(self, learnable: Learnable) -> list[tuple[Layer, int]]:
+        """The layers that use it, each with the index of that blob."""
+        return [(self._layers[name, number], index) for name, number, index in learnable.slots]
+
+    def bind(self, learnable: Learnable, tensor: nn.Parameter) -> None:
+        """Put `tensor` in a parameter's place."""
+        learnable.tensor = tensor
+        for layer, index in self.places(learnable):
+            layer.register_parameter(f"blob{index}", tensor)
 
     def fill_rest(self, context: Context) -> None:
         """Each blob has its own random stream, so other layers and the device do not change it."""
@@ -169,12 +179,17 @@ class Parameters:
         return {own[index] for index in blobs}
 
 
+def saved_settings(layer: Layer) -> pb.LayerParameter:
+    """A data layer's settings hold the user's paths, which do not belong in a model."""
+    param = layer.param
+    if param.bottom or layer.blobs:
+        return param
+    return pb.LayerParameter(name=param.name, type=param.type, top=param.top)
+
+
 def saved_layer(layer: Layer, diffs: dict[Tensor, Tensor] | None = None) -> SavedLayer:
     """With `diffs`, a parameter that it lacks is saved with zeros."""
-    param = layer.param
-    if not param.bottom and not layer.blobs:
-        # A data layer's settings hold the user's paths, which do not belong in a model.
-        param = pb.LayerParameter(name=param.name, type=param.type, top=param.top)
+    param = saved_settings(layer)
     blobs = [to_numpy(blob) for blob in layer.blobs]
     if diffs is None:
         return SavedLayer(param, blobs)

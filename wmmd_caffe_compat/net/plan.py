@@ -15,6 +15,10 @@ Tops = Tensor | Sequence[Tensor]
 Call = Callable[..., Tops]
 
 
+def as_list(tops: Tops) -> list[Tensor]:
+    return [tops] if isinstance(tops, Tensor) else list(tops)
+
+
 @dataclass(frozen=True)
 class Step:
     call: Call

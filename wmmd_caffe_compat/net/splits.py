@@ -15,6 +15,9 @@ class Entry:
     values: tuple[int, ...]  # what the tops hold
     node: Node | None = None  # None for an inserted Split
 
+    def __str__(self) -> str:
+        return f"layer '{self.name}' ({self.kind})"
+
 
 def with_splits(graph: Graph) -> list[Entry]:
     entries = []

@@ -1,4 +1,4 @@
-"""pycaffe's process-wide mode, device and seed, which apply to nets made afterwards."""
+"""pycaffe's process-wide mode, device and seed."""
 
 import logging
 import random
@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 
 import torch
 
+from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.layers import LAYERS, Context, Options, RunState
 from wmmd_caffe_compat.net.devices import CPU, gpu_numbers, use_gpu
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
+
+ONE_PROCESS = "a script trains in one process; for several GPUs, run wmmd-solve --gpu 0,1"
 
 
 @dataclass
@@ -29,18 +32,18 @@ def set_mode_cpu() -> None:
 def set_mode_gpu() -> None:
     _mode.on_gpu = torch.cuda.is_available()
     if not _mode.on_gpu:
-        log.warning("There is no GPU here, so nets run on the CPU")
+        _log.warning("There is no GPU here, so nets run on the CPU")
 
 
 def set_device(number: int) -> None:
     if torch.cuda.is_available():
         (_mode.gpu,) = gpu_numbers(str(number))
     else:
-        log.warning("There is no GPU here, so set_device has no effect")
+        _log.warning("There is no GPU here, so set_device has no effect")
 
 
 def set_random_seed(seed: int) -> None:
-    _mode.seeds.seed(seed)
+    _mode.seeds.seed(int(seed))
 
 
 def init_log(level: int = 0, stderr: bool = True) -> None:
@@ -54,6 +57,50 @@ def layer_type_list() -> list[str]:
     return sorted(LAYERS)
 
 
+def log(message: str) -> None:
+    _log.info("%s", message)
+
+
+def has_nccl() -> bool:
+    return False
+
+
+def solver_count() -> int:
+    return 1
+
+
+def solver_rank() -> int:
+    return 0
+
+
+def set_solver_count(count: int) -> None:
+    require(count == 1, ONE_PROCESS)
+
+
+def set_solver_rank(rank: int) -> None:
+    require(rank == 0, ONE_PROCESS)
+
+
+def set_multiprocess(value: bool) -> None:
+    """In Caffe it allows Python layers beside several solvers. With one it changes nothing."""
+
+
+def _device() -> torch.device:
+    return use_gpu(_mode.gpu) if _mode.on_gpu else CPU
+
+
 def new_context() -> Context:
-    device = use_gpu(_mode.gpu) if _mode.on_gpu else CPU
-    return Context(Options(device, allow_python=True), RunState(_mode.seeds.getrandbits(31)))
+    return Context(Options(_device(), allow_python=True), RunState(_mode.seeds.getrandbits(31)))
+
+
+class ModeWatch:
+    """Tells a net or solver that the script has chosen another device since it last ran."""
+
+    def __init__(self) -> None:
+        self._seen = _mode.on_gpu, _mode.gpu
+
+    def new_device(self) -> torch.device | None:
+        if self._seen == (_mode.on_gpu, _mode.gpu):
+            return None
+        device, self._seen = _device(), (_mode.on_gpu, _mode.gpu)
+        return device

@@ -3,31 +3,33 @@
 import logging
 import os
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from wmmd_caffe_compat.errors import InputError, require, suggestion
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.files import StrPath, find
-from wmmd_caffe_compat.formats.weights import StoredLayer
+from wmmd_caffe_compat.formats.weights import SavedLayer, write_weights
 from wmmd_caffe_compat.layers.blob import Blob, BlobVec
 from wmmd_caffe_compat.layers.data.array_files import MemoryData
-from wmmd_caffe_compat.layers.stock.python import PythonLayer
+from wmmd_caffe_compat.layers.stock.python import Python, PythonLayer
 from wmmd_caffe_compat.net.graph import ANONYMOUS
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.parameters import saved_settings
 from wmmd_caffe_compat.net.stepwise import Stepwise
+from wmmd_caffe_compat.net.wiring import Link
 
 from .mode import new_context
+from .placement import Placement
 
 log = logging.getLogger(__name__)
 
 Layer = PythonLayer
 Arrays = dict[str, np.ndarray]
+Callback = Callable[[int], object]
 
 
 def load_module(
@@ -43,10 +45,11 @@ def load_module(
     return NetModule(source, new_context(), [find(weights)] if weights else [])
 
 
-@dataclass(frozen=True)
-class LayerView:
-    type: str
-    blobs: BlobVec
+class LayerView(Layer):
+    """What `net.layers` shows of a layer that is not written in Python."""
+
+    def __init__(self, kind: str, blobs: BlobVec) -> None:
+        self.type, self.blobs = kind, blobs
 
 
 class Net:
@@ -68,47 +71,94 @@ class Net:
         self._wrap(load_module(network_file, weights, phase, level or 0, stages))
 
     @classmethod
-    def around(cls, module: NetModule) -> Self:
+    def around(cls, module: NetModule, placement: Placement | None = None) -> Self:
         net = cls.__new__(cls)
-        net._wrap(module)
+        net._wrap(module, placement)
         return net
 
-    def _wrap(self, module: NetModule) -> None:
-        self.module, self.engine = module, Stepwise(module)
-        entries = self.engine.entries
+    def _wrap(self, module: NetModule, placement: Placement | None = None) -> None:
+        self.module, self._engine = module, Stepwise(module)
+        self._placement = placement or Placement()
+        self._placement.engines.append(self._engine)
+        links, named = self._engine.links, self._engine.named_blobs
         self.name = module.source.param.name
-        named = [name for name in self.engine.blobs if name != ANONYMOUS]
-        self.blobs = OrderedDict((name, self.engine.blobs[name]) for name in named)
-        self.blob_loss_weights = OrderedDict((x, self.engine.loss_weights[x]) for x in named)
-        self._layer_names, self._blob_names = [entry.name for entry in entries], named
-        self.list_params()
-        self.top_names = OrderedDict((entry.name, entry.tops) for entry in entries)
-        self.bottom_names = OrderedDict((entry.name, entry.bottoms) for entry in entries)
-        self.inputs = list(module.inputs)
-        unread: set[str] = set()
-        for entry in entries:
-            unread = (unread - set(entry.bottoms)) | set(entry.tops)
-        self.outputs = sorted(unread - {ANONYMOUS})
-
-    def list_params(self) -> None:
-        self.layers = [self._view(index) for index in range(len(self._layer_names))]
+        self._layer_names = [link.entry.name for link in links]
+        self._blob_names = [name for name, _ in named]
+        self._blobs = BlobVec(blob for _, blob in named)
+        self._ids = {blob: index for index, blob in enumerate(self._blobs)}
+        weights: dict[Blob, float] = {}
+        unread: dict[str, Blob] = {}
+        for link in links:
+            weights |= dict(zip(link.tops, link.entry.loss_weights, strict=True))
+            for name in link.entry.bottoms:
+                unread.pop(name, None)
+            unread |= dict(zip(link.entry.tops, link.tops, strict=True))
+        unread.pop(ANONYMOUS, None)
+        self._blob_loss_weights = [weights[blob] for blob in self._blobs]
+        self._inputs = [self._blob_names.index(name) for name in module.inputs]
+        self._outputs = [self._ids[unread[name]] for name in sorted(unread)]
+        self.layers = [self._view(link) for link in links]
+        self.blobs = OrderedDict(named)
+        self.blob_loss_weights = OrderedDict((name, weights[blob]) for name, blob in named)
         self.layer_dict = OrderedDict(zip(self._layer_names, self.layers, strict=True))
-        self.params = OrderedDict((name, x.blobs) for name, x in self.layer_dict.items() if x.blobs)
+        self.params = OrderedDict(
+            (name, layer.blobs)
+            for name, layer in zip(self._layer_names, self.layers, strict=True)
+            if layer.blobs
+        )
+        self.top_names = OrderedDict((x.entry.name, list(x.entry.tops)) for x in links)
+        self.bottom_names = OrderedDict((x.entry.name, list(x.entry.bottoms)) for x in links)
+        self.inputs, self.outputs = list(module.inputs), sorted(unread)
 
-    def _view(self, index: int) -> LayerView:
-        entry, blobs = self.engine.entries[index], BlobVec()
-        if entry.node:
-            blobs += (
-                self.engine.params[x] for x in self.module.layers[entry.node.index].own_parameters()
-            )
-        return LayerView(entry.kind, blobs)
+    def _view(self, link: Link) -> Layer:
+        if isinstance(link.layer, Python):
+            return link.layer.user
+        blobs = self._engine.params.of_layer[link.layer] if link.layer else BlobVec()
+        return LayerView(link.entry.kind, blobs)
 
-    def _index(self, layer: str | None) -> int | None:
+    def _bottom_ids(self, layer: int) -> list[int]:
+        return [self._ids[blob] for blob in self._engine.links[layer].bottoms]
+
+    def _top_ids(self, layer: int) -> list[int]:
+        return [self._ids[blob] for blob in self._engine.links[layer].tops]
+
+    def _forward(self, start: int, end: int) -> float:
+        """Run the layers of those indices and all between, and return their loss."""
+        self._check_span(start, end)
+        self._placement.follow_mode()
+        self._engine.forward(start, end)
+        return self._engine.loss(start, end).item()
+
+    def _backward(self, start: int, end: int) -> None:
+        self._check_span(end, start)
+        self._placement.follow_mode()
+        if not self._engine.flows:
+            log.warning("No layer leads to a loss, so backward does nothing; set force_backward")
+        self._engine.backward(start, end)
+
+    def _check_span(self, first: int, last: int) -> None:
+        count = len(self.layers)
+        require(first >= 0 and -1 <= last < count, f"the layers' indices are 0 to {count - 1}")
+
+    def before_forward(self, callback: Callback) -> None:
+        """Call it with each layer's index, before that layer runs."""
+        self._engine.callbacks["before_forward"].append(callback)
+
+    def after_forward(self, callback: Callback) -> None:
+        self._engine.callbacks["after_forward"].append(callback)
+
+    def before_backward(self, callback: Callback) -> None:
+        self._engine.callbacks["before_backward"].append(callback)
+
+    def after_backward(self, callback: Callback) -> None:
+        self._engine.callbacks["after_backward"].append(callback)
+
+    def _index(self, layer: str | None, default: int) -> int:
         if layer is not None and layer not in self._layer_names:
             raise InputError(
                 f"the net has no layer '{layer}'{suggestion(layer, self._layer_names)}"
             )
-        return None if layer is None else self._layer_names.index(layer)
+        return default if layer is None else self._layer_names.index(layer)
 
     def _given(self, arrays: Arrays, expected: list[str]) -> Iterable[tuple[Blob, np.ndarray]]:
         require(not arrays or set(arrays) == set(expected), f"give all of {expected}, or none")
@@ -130,9 +180,9 @@ class Net:
         """Returns the outputs (or `end`'s tops) and `blobs`, as arrays that later passes reuse."""
         for blob, array in self._given(inputs, self.inputs):
             blob.data = array
-        self.engine.forward(self._index(start) or 0, self._index(end))
+        self._forward(self._index(start, 0), self._index(end, len(self.layers) - 1))
         names = [*(self.outputs if end is None else self.top_names[end]), *(blobs or ())]
-        return {name: self.blobs[name].data for name in names if name != ANONYMOUS}
+        return {name: self.blobs[name].data for name in names}
 
     def backward(
         self,
@@ -144,9 +194,7 @@ class Net:
         """Returns the diffs of the inputs (or `end`'s bottoms) and of `diffs`."""
         for blob, array in self._given(outputs, self.outputs):
             blob.diff = array
-        if not any(map(self.engine.runs_backward, self.engine.entries)):
-            log.warning("No layer leads to a loss, so backward does nothing; set force_backward")
-        self.engine.backward(self._index(start), self._index(end) or 0)
+        self._backward(self._index(start, len(self.layers) - 1), self._index(end, 0))
         names = [*(self.inputs if end is None else self.bottom_names[end]), *(diffs or ())]
         return {name: self.blobs[name].diff for name in names}
 
@@ -170,61 +218,73 @@ class Net:
         outputs, gradients = self._in_batches(arrays, both)
         return outputs, gradients
 
-    def _in_batches(self, arrays: Arrays, run: Any) -> list[Arrays]:
+    def _batch(self, arrays: Arrays) -> Iterator[Arrays]:
+        """Batches of the net's size. The last is filled up with zeros."""
+        first = next(iter(arrays))
+        rows, size = len(arrays[first]), self.blobs[first].shape[0]
+        for start in range(0, rows, size):
+            batch = {name: np.asarray(x[start : start + size]) for name, x in arrays.items()}
+            yield {
+                name: np.concatenate([x, np.zeros((size - len(x), *x.shape[1:]), x.dtype)])
+                for name, x in batch.items()
+            }
+
+    def _in_batches(self, arrays: Arrays, run: Callable[[Arrays], list[Arrays]]) -> list[Arrays]:
         require(arrays, "give the input arrays by name")
         first = next(iter(arrays))
-        rows, size = len(arrays[first]), self.blobs[first].num
-        passes = []
-        for start in range(0, rows, size):
-            batch = {
-                name: np.zeros((size, *np.shape(x)[1:]), np.float32) for name, x in arrays.items()
-            }
-            for name, padded in batch.items():
-                padded[: rows - start] = arrays[name][start : start + size]
-            passes.append(
-                [{name: np.array(x, ndmin=1) for name, x in part.items()} for part in run(batch)]
-            )
+        rows = len(arrays[first])
+        passes = [
+            [{name: np.array(x, ndmin=1) for name, x in part.items()} for part in run(batch)]
+            for batch in self._batch(arrays)
+        ]
+        padded = len(passes) * self.blobs[first].shape[0]
+
+        def joined(parts: list[np.ndarray]) -> np.ndarray:
+            whole = np.concatenate(parts)  # a detector's output has its own number of rows
+            return whole[:rows] if len(whole) == padded else whole
+
         return [
-            {name: np.concatenate([part[name] for part in parts])[:rows] for name in parts[0]}
+            {name: joined([part[name] for part in parts]) for name in parts[0]}
             for parts in zip(*passes, strict=True)
         ]
 
     def reshape(self) -> None:
-        self.engine.reshape()
+        self._engine.reshape()
 
     def clear_param_diffs(self) -> None:
-        for blob in self.engine.params.values():
-            blob.diff = 0
+        self._engine.params.clear_diffs()
 
     def set_input_arrays(self, data: np.ndarray, labels: np.ndarray) -> None:
+        """MemoryData reads from these very arrays, so a script may refill them."""
         layer = next((x for x in self.module.layers if isinstance(x, MemoryData)), None)
         if layer is None:
             raise InputError("set_input_arrays needs a MemoryData layer")
         layer.reset(np.asarray(data), np.asarray(labels))
 
+    _set_input_arrays = set_input_arrays
+
     def copy_from(self, weights: StrPath) -> None:
-        self.engine.apply_edits()
+        self._engine.params.synchronize()
         self.module.load_weights([find(weights)])
-        self.engine.refresh_params()
+        self._engine.params.synchronize()
 
     load_hdf5 = copy_from
 
     def share_with(self, other: "Net") -> None:
         """Use `other`'s parameters, from now on, in the layers of the same names."""
-        own = [
-            StoredLayer(name, {index: StoredBlob(blob.data) for index, blob in enumerate(blobs)})
-            for name, blobs in self.params.items()
-            if name not in other.params
-        ]
-        module = NetModule(self.module.source, self.module.context, share_with=other.module)
-        module.params.copy(own, required=False)
-        self._wrap(module)
+        self._placement.follow_mode()
+        self._engine.params.share(other._engine.params)
 
     def save(self, path: StrPath) -> None:
         """In HDF5 if the name ends in `.h5`."""
-        self.engine.apply_edits()
-        self.module.save_weights(path)
+        write_weights(path, self.name, self._saved_layers())
 
     def save_hdf5(self, path: StrPath) -> None:
-        self.engine.apply_edits()
-        self.module.save_weights(path, as_hdf5=True)
+        write_weights(path, self.name, self._saved_layers(), as_hdf5=True)
+
+    def _saved_layers(self) -> list[SavedLayer]:
+        """From the blobs, which a script may have reshaped."""
+        return [
+            SavedLayer(saved_settings(layer), [blob.data for blob in blobs])
+            for layer, blobs in self._engine.params.of_layer.items()
+        ]

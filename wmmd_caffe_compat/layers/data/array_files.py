@@ -137,7 +137,10 @@ class HDF5Output(Layer):
 
 @register("MemoryData")
 class MemoryData(Source):
-    """Batches of the arrays that a script gives to `Net.set_input_arrays`, untransformed."""
+    """Batches of the arrays that a script gives to `Net.set_input_arrays`, untransformed.
+
+    As in Caffe, the labels are (N,) until the first pass, and (N, 1, 1, 1) from then on.
+    """
 
     tops = Count(2, 2)
     fields = ("memory_data_param",)
@@ -158,7 +161,7 @@ class MemoryData(Source):
             f"expected labelled rows of {tuple(shape)}, not {data.shape} and {labels.shape}",
         )
         require(len(data) and len(data) % batch_size == 0, f"give a multiple of {batch_size} rows")
-        self._arrays, self._start = (data, labels.reshape(-1)), 0
+        self._arrays, self._start = (data, labels.reshape(-1, 1, 1, 1)), 0
 
     def forward(self) -> tuple[Tensor, ...]:
         require(self._arrays, "MemoryData has no arrays; give them with Net.set_input_arrays")

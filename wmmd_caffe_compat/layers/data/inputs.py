@@ -80,11 +80,12 @@ class DummyData(Source):
             check_filler(filler, shape)
 
     def forward(self) -> tuple[Tensor, ...]:
+        return tuple(self.filled(top, shape) for top, shape in enumerate(self.shapes))
+
+    def filled(self, top: int, shape: Shape) -> Tensor:
         device = self.context.options.device
-        return tuple(
-            fill(torch.empty(shape, device=device), filler, self.context.generator(device))
-            for shape, filler in zip(self.shapes, self.fillers, strict=True)
-        )
+        blob = torch.empty(shape, device=device)
+        return fill(blob, self.fillers[top], self.context.generator(device))
 
 
 @register("Parameter")

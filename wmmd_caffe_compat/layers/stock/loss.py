@@ -76,7 +76,7 @@ class SoftmaxBased(Normalized, Classifying):
     def tops_with(self, loss: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
         return (loss, scores.detach().softmax(self.axis)) if self.top_count > 1 else (loss,)
 
-    def _tops(self, scores: Tensor, terms: Tensor, counted: Tensor) -> tuple[Tensor, ...]:
+    def tops_of(self, scores: Tensor, terms: Tensor, counted: Tensor) -> tuple[Tensor, ...]:
         batch = math.prod(scores.shape[: self.axis])
         return self.tops_with(self.normalized(terms, counted, batch), scores)
 
@@ -99,7 +99,7 @@ class SoftmaxWithLoss(SoftmaxBased):
 
     def forward(self, scores: Tensor, labels: Tensor) -> tuple[Tensor, ...]:
         rows, indices, counted = self.by_position(scores, labels)
-        return self._tops(scores, softmax_terms(rows, indices), counted)
+        return self.tops_of(scores, softmax_terms(rows, indices), counted)
 
 
 @register("InfogainLoss")
@@ -131,7 +131,7 @@ class InfogainLoss(SoftmaxBased):
         )
         logs = rows.log_softmax(1)
         logs = with_gradient_of(logs.clamp_min(math.log(MIN_PROBABILITY)), logs)
-        return self._tops(scores, -(matrix[indices] * logs).sum(1), counted)
+        return self.tops_of(scores, -(matrix[indices] * logs).sum(1), counted)
 
 
 class OneLabelPerRow(Loss, Classifying):

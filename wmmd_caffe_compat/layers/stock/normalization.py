@@ -53,7 +53,7 @@ class LRN(Layer):
         return _AcrossChannels.apply(x, reach, settings.k, settings.alpha / size, settings.beta)
 
 
-def _add_nearby_products(total: Tensor, x: Tensor, y: Tensor, reach: int, factor: float) -> Tensor:
+def add_nearby_products(total: Tensor, x: Tensor, y: Tensor, reach: int, factor: float) -> Tensor:
     """Add factor * x * y from the `reach` channels on each side."""
     for shift in range(1, min(reach + 1, x.shape[1])):
         total[:, shift:].addcmul_(x[:, :-shift], y[:, :-shift], value=factor)
@@ -61,13 +61,18 @@ def _add_nearby_products(total: Tensor, x: Tensor, y: Tensor, reach: int, factor
     return total
 
 
+def channel_scale(x: Tensor, reach: int, k: float, alpha: float) -> Tensor:
+    """k + alpha * the sum of x² over nearby channels."""
+    own = torch.addcmul(x.new_full((), k), x, x, value=alpha)
+    return add_nearby_products(own, x, x, reach, alpha)
+
+
 class _AcrossChannels(torch.autograd.Function):
     """Works in place and has Caffe's closed gradient, which halves the passes over memory."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, reach: int, k: float, alpha: float, beta: float) -> Tensor:
-        scale = torch.addcmul(x.new_full((), k), x, x, value=alpha)
-        scale = _add_nearby_products(scale, x, x, reach, alpha)
+        scale = channel_scale(x, reach, k, alpha)
         if beta == 0.75:  # nearly every net's, and square roots are much faster than powers
             root = scale.rsqrt()
             factor = root.sqrt().mul_(root)
@@ -85,7 +90,7 @@ class _AcrossChannels(torch.autograd.Function):
         x, scale, factor = ctx.saved_tensors
         direct = factor * gradient
         ratios = direct / scale
-        nearby = _add_nearby_products(ratios * x, ratios, x, ctx.reach, 1)
+        nearby = add_nearby_products(ratios * x, ratios, x, ctx.reach, 1)
         return direct.addcmul_(x, nearby, value=ctx.slope), None, None, None, None
 
 

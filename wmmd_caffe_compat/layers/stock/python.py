@@ -3,24 +3,32 @@
 import importlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from wmmd_caffe_compat.aliases import stand_in_for_caffe
 from wmmd_caffe_compat.errors import InputError, require
+from wmmd_caffe_compat.formats.caffe_pb2 import LayerParameter
 from wmmd_caffe_compat.layers.base import Count, Layer, Shape
-from wmmd_caffe_compat.layers.blob import Blob, BlobVec
+from wmmd_caffe_compat.layers.blob import Blob, BlobVec, RawBlobVec
+from wmmd_caffe_compat.layers.memory import Memory, ParameterMemory
 from wmmd_caffe_compat.layers.registry import register
 
 
 class PythonLayer:
     """The base class that pycaffe calls `caffe.Layer`."""
 
+    type = "Python"
     param_str: str
     phase: int
-    blobs: BlobVec
+
+    def __init__(self, param: LayerParameter | None = None) -> None:
+        self.blobs = BlobVec()
 
     def setup(self, bottom: list[Blob], top: list[Blob]) -> None: ...
 
@@ -33,10 +41,7 @@ class PythonLayer:
 
 def import_user_module(name: str) -> ModuleType:
     """Import from PYTHONPATH or the working directory, with `import caffe` giving this package."""
-    package = __name__.partition(".")[0]
-    if "caffe" not in sys.modules:
-        for part in ("", ".io", ".proto", ".proto.caffe_pb2"):
-            sys.modules[f"caffe{part}"] = importlib.import_module(package + part)
+    stand_in_for_caffe()
     require(all(map(str.isidentifier, name.split("."))), f"'{name}' is not a module's name")
     sys.path.append(os.getcwd())
     importlib.invalidate_caches()
@@ -61,21 +66,35 @@ class _Bridge(torch.autograd.Function):
             tensors[0].device if tensors else layer.context.options.device,
         )
         for blob, tensor in zip(layer.inputs, tensors, strict=True):
-            blob.values.set(tensor)
+            if not isinstance(blob.values, ParameterMemory):  # which is that tensor already
+                blob.write(tensor)
         layer.user.reshape(layer.bottom, layer.top)
         layer.user.forward(layer.bottom, layer.top)
-        return tuple(blob.values.get(ctx.device).clone() for blob in layer.top)
+        return tuple(blob.read(ctx.device).clone() for blob in layer.top)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         layer, needed = ctx.layer, ctx.needs_input_grad[1:]
-        for blob in layer.inputs:
-            blob.diff = 0
-        for blob, gradient in zip(layer.top, gradients, strict=True):
-            blob.gradients.set(gradient)
-        layer.user.backward(layer.top, list(needed[: len(layer.bottom)]), layer.bottom)
-        pairs = zip(layer.inputs, needed, strict=True)
-        return None, *(blob.gradients.get(ctx.device) if wanted else None for blob, wanted in pairs)
+        with _scratch_diffs([*layer.inputs, *layer.top]):
+            for blob, gradient in zip(layer.top, gradients, strict=True):
+                blob.gradients.set(gradient)
+            layer.user.backward(layer.top, list(needed[: len(layer.bottom)]), layer.bottom)
+            pairs = zip(layer.inputs, needed, strict=True)
+            found = [blob.read_diff(ctx.device) if wanted else None for blob, wanted in pairs]
+        return None, *found
+
+
+@contextmanager
+def _scratch_diffs(blobs: list[Blob]) -> Iterator[None]:
+    """The lasting diffs belong to the script: they hold loss weights, and sums over passes."""
+    lasting = {blob: blob.gradients for blob in blobs}
+    for blob in blobs:
+        blob.gradients = Memory(blob.gradients.size)
+    try:
+        yield
+    finally:
+        for blob, memory in lasting.items():
+            blob.gradients = memory
 
 
 @register("Python")
@@ -95,14 +114,15 @@ class Python(Layer):
         kind = getattr(import_user_module(settings.module), settings.layer, None)
         if not (isinstance(kind, type) and issubclass(kind, PythonLayer)):
             raise InputError(f"'{settings.module}' has no caffe.Layer named '{settings.layer}'")
-        self.user = kind.__new__(kind)
+        self.user = kind(self.param)
         self.user.param_str, self.user.phase = settings.param_str, self.param.phase
-        self.user.blobs = BlobVec()
-        self.bottom = [Blob(shape) for shape in bottoms]
-        self.top = [
+        vars(self.user).setdefault("param_str_", settings.param_str)  # its name in older forks
+        vars(self.user).setdefault("blobs", BlobVec())
+        self.bottom = RawBlobVec(Blob(shape) for shape in bottoms)
+        self.top = RawBlobVec(
             self.bottom[index] if self.param.bottom[index : index + 1] == [name] else Blob()
             for index, name in enumerate(self.param.top)
-        ]
+        )
         self.user.setup(self.bottom, self.top)
         self.inputs = [*self.bottom, *self.user.blobs]
         for blob in self.user.blobs:

@@ -153,13 +153,16 @@ class Reshape(Layer):
         require(0 <= start <= end <= len(shape) and 0 not in dims[len(shape) - start :], fault)
         require(dims.count(-1) <= 1 and min(dims, default=0) >= -1, fault)
         requested = self._requested(shape)
-        inferred = math.prod(shape) // max(abs(math.prod(requested)), 1)
+        # An axis of 0 that is copied says nothing about the others, so it is left out.
+        sizes = [n for n in shape if n or 0 not in requested]
+        inferred = math.prod(sizes) // abs(math.prod(n for n in requested if n))
         top = tuple(inferred if size == -1 else size for size in requested)
         require(math.prod(top) == math.prod(shape), fault)
         return [top]
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.reshape(self._requested(x.shape))
+        is_empty = 0 in x.shape  # then torch cannot infer a size
+        return x.reshape(self.reshape(x.shape)[0] if is_empty else self._requested(x.shape))
 
 
 @register("Tile")
