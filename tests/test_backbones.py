@@ -259,7 +259,8 @@ def test_texts_get_the_mean_of_their_tokens_from_tables_lines_and_lists():
         tokenizer.save_pretrained("net")
     with torch.no_grad():
         means = torch.cat([model(**tokenizer(x, return_tensors="pt"))[0].mean(1) for x in texts])
-    pd.DataFrame({"review": texts, "mood": ["p", "q"] * 15}).to_csv("s.csv", index=False)
+    source = {"review_id": range(30), "review": texts, "mood": ["p", "q"] * 15}
+    pd.DataFrame(source).to_csv("s.csv", index=False)
     task = read_domains("s.csv", str(write("t.txt", "\n".join(texts))))
     backbone = choose_backbone(task.source, task.target, "net", store=FeatureStore(), float32=True)
     assert backbone.embedded.all()

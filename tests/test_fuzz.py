@@ -4,12 +4,17 @@ import random
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from support import wdan_task, write, write_images
+from test_columns import SAVERS, patients
 from test_importer_faults import OLD_NETS
 from test_tables import CLEAN
 from wmmd_caffe_compat import InputError
+from wmmd_caffe_compat.adapting.backbones import choose_backbone
+from wmmd_caffe_compat.data import photos
 from wmmd_caffe_compat.data.samples import read_samples
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.net.loading import read_net
@@ -64,3 +69,20 @@ def test_lists_and_tables(name):
     paths, _ = write_images("images", 4)
     write(name, CLEAN if "csv" in name else "".join(f"{x} {i % 2}\n" for i, x in enumerate(paths)))
     fuzz(name, lambda: read_samples(name, labelled=True))
+
+
+@pytest.mark.parametrize("name", ["plain.csv", "packed.csv.gz", "book.xlsx", "columns.parquet"])
+def test_mixed_tables(name):
+    def encode():
+        samples = read_samples(name, labelled=True)
+        assert np.isfinite(choose_backbone(samples, None).encode(samples)).all()
+
+    SAVERS[name](patients()[:14], name)
+    fuzz(name, encode, 60)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "gif", "bmp"])
+def test_photographs(suffix):
+    Image.effect_mandelbrot((20, 20), (-2, -1, 1, 1), 9).save(path := Path(f"a.{suffix}"))
+    fuzz(path, lambda: photos.decode(path.read_bytes(), path.name, 8), 100)

@@ -9,7 +9,7 @@ from wmmd_caffe_compat.errors import InputError, listing, located, require, sugg
 from wmmd_caffe_compat.formats.files import StrPath, find
 from wmmd_caffe_compat.formats.tables import unguarded
 
-from .tables.spelling import canonical
+from .tables.spelling import canonical, narrowed
 
 if TYPE_CHECKING:
     from .tables.table import Table
@@ -19,9 +19,18 @@ ROUNDING = 0.05  # by which shares may miss their sum
 
 def _natural(label: object) -> tuple[bool, int, str]:
     """Whole numbers by value, so that labels read as text and as numbers get one order."""
-    text = str(label)
+    text = canonical(label)
     is_number = text.removeprefix("-").isdecimal()
     return not is_number, int(text) if is_number else 0, text
+
+
+def spelled_one_way(labels: np.ndarray) -> np.ndarray:
+    """Of spellings such as 1 and 1.0, the shortest that the labels have."""
+    if labels.dtype.kind != "U":
+        return labels
+    values, rows = np.unique(labels, return_inverse=True)
+    shortest = {canonical(x): x for x in sorted(values.tolist(), key=len, reverse=True)}
+    return np.array([shortest[canonical(x)] for x in values])[rows]
 
 
 def class_names_of(labels: np.ndarray | None) -> np.ndarray:
@@ -53,7 +62,7 @@ def _indices(values: Sequence[object], names: Sequence[object] | np.ndarray) -> 
     """Also finds what a spreadsheet respelled (TRUE for true, 7 for 007), where that is clear."""
 
     def loose(value: object) -> str:
-        text = canonical(unguarded(str(value))).casefold()
+        text = narrowed(canonical(unguarded(str(value)))).casefold()
         return text.lstrip("0") or "0" if text.isdecimal() else text
 
     exact = {str(name): index for index, name in enumerate(names)}

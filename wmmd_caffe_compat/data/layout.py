@@ -30,6 +30,7 @@ class Layout:
     has_header: bool = True
     label: str | None = None
     id: str | None = None
+    text: str | None = None  # the only column in use, which a file of plain lines can stand for
 
     @classmethod
     def of_width(cls, width: int) -> Self:

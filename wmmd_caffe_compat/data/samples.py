@@ -15,7 +15,7 @@ from wmmd_caffe_compat.errors import InputError, listing, located, require
 from wmmd_caffe_compat.formats.files import find
 
 from .arrays import ARRAY_SUFFIXES, channels_last, require_finite
-from .classes import class_indices, class_names_of, read_labelled, read_proportions
+from .classes import class_indices, class_names_of, read_labelled, read_proportions, spelled_one_way
 from .folders import is_image_name, read_folder
 from .layout import NO_ROLES, ColumnRoles, Layout
 from .lists import ImageList, read_image_list
@@ -176,9 +176,10 @@ def _read(
     other = find(target) if target and not _is_array(target) else None
     parts = splitting.read_parts(path, labelled, roles, layout, other)
     ids = parts.ids or _numbered(len(parts.features))
+    labels = None if parts.labels is None else spelled_one_way(parts.labels)
     if images := splitting.listed_images(path, parts):
-        return Samples(source, parts.ids or images.names, parts.labels, images)
-    return Samples(source, ids, parts.labels, table=parts.features, layout=parts.layout)
+        return Samples(source, parts.ids or images.names, labels, images, layout=parts.layout)
+    return Samples(source, ids, labels, table=parts.features, layout=parts.layout)
 
 
 def _is_array(source: str) -> bool:
@@ -240,7 +241,7 @@ def read_domains(
         parts.append(_read(target, False, columns, layout))
         require(len(parts[-1]) > 1, f"{target}: the target needs at least two rows")
     require(
-        columns == NO_ROLES or any(x.layout or (x.images and x.images.lines) for x in parts),
+        columns == NO_ROLES or any(x.layout for x in parts),
         f"--label, --id and --drop name a table's columns, and {first} is no table",
     )
     notes = list(layout.notes()) if layout else []
@@ -284,20 +285,21 @@ def _with_the_same_features(parts: list[Samples], notes: list[str]) -> list[Samp
     if first.table is None:
         width = np.asarray(first.array).shape[1]
         return [replace(x, array=as_matrix(x, width), table=None) for x in parts]
-    from .tables.roles import numbers_the_rows
+    from .tables.columns import fit_column
 
     tables, names = [as_table(part) for part in parts], first.table.names
     by_name = first.table.has_header
     for part, table in zip(parts, tables, strict=True):
         if by_name and table.has_header:
             found = table.matches(first.table.names)
-            names = [x for x in names if x in found or not numbers_the_rows(first.table, x)]
+            for name in [x for x in names if x not in found]:
+                if isinstance(reason := fit_column(name, first.table, None), str):
+                    names.remove(name)  # so the other table need not have it
+                    notes.append(f"Left out, as {reason}: {name}.")
             if spare := [name for name in table.names if name not in found.values()]:
                 notes.append(f"Left out of {part.name}, as not in {first.name}: {listing(spare)}.")
         elif by_name != table.has_header:
             notes.append(f"The columns of {part.name} are matched by their order, not by name.")
-    if counters := [name for name in first.table.names if name not in names]:
-        notes.append(f"Left out, as it only numbers the rows: {listing(counters)}.")
     aligned = []
     for part, table in zip(parts, tables, strict=True):
         with located(part.name):
@@ -342,7 +344,7 @@ def _joined(parts: list[Samples]) -> Samples:
     labels = [np.asarray(part.labels) for part in parts]
     if len({x.dtype.kind for x in labels}) > 1:
         labels = [x.astype(str) for x in labels]
-    joined = Samples(name, ids, np.concatenate(labels), layout=first.layout)
+    joined = Samples(name, ids, spelled_one_way(np.concatenate(labels)), layout=first.layout)
     if first.table is not None:
         tables = {f"{part.name}, ": as_table(part) for part in parts}
         require(len(tables) == len(parts), f"{name}: a source is given twice")

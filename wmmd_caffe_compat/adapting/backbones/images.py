@@ -10,7 +10,6 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from wmmd_caffe_compat.data.layout import Layout
 from wmmd_caffe_compat.data.order import Prefetcher
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.data.samples import Samples
@@ -51,7 +50,6 @@ class _Block:
 
 class ImageBackbone(Backbone):
     block_rows: ClassVar[int] = 8
-    layout = Layout([COLUMN], [COLUMN])  # a table of new images has one column of file names
 
     def __init__(
         self, preprocessing: Preprocessing, shape: tuple[int, ...], runtime: Runtime, identity: str

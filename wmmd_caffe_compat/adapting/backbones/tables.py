@@ -78,7 +78,8 @@ class TableRows(Backbone):
         )
         layout = request.source.layout or Layout(source.names, source.names, source.has_header)
         notes = [*_kinds(schema, text), *left_out, *_surprises(schema, target)]
-        return cls(replace(layout, features=source.names), schema, text, notes)
+        only = schema[0].name if text and len(schema) == 1 else layout.text
+        return cls(replace(layout, features=source.names, text=only), schema, text, notes)
 
     @classmethod
     def load(cls, description: dict[str, Any], folder: Path, runtime: Runtime) -> Self:
@@ -159,7 +160,7 @@ def _kinds(schema: "list[Column | Text]", text: TextModel | None) -> list[str]:
 
 
 def _surprises(schema: "list[Column | Text]", target: "Table | None") -> list[str]:
-    """The categories of the target that the source does not teach."""
+    """What the target has that the source does not teach."""
     from wmmd_caffe_compat.data.tables.columns import Category
 
     shares = {
@@ -169,4 +170,8 @@ def _surprises(schema: "list[Column | Text]", target: "Table | None") -> list[st
     }
     found = [f"{name} ({share:.0%} of rows)" for name, share in shares.items() if share >= 0.01]
     start = "The target has categories that the source has seldom or never in"
-    return [f"{start}: {listing(found, 20)}."] if found else []
+    notes = [f"{start}: {listing(found, 20)}."] if found else []
+    names = [column.name for column in schema if target and column.name in target.frame]
+    if empty := [name for name in names if target and target.is_blank(name)]:
+        notes.append(f"Empty throughout the target: {listing(empty, 20)}.")
+    return notes

@@ -43,8 +43,10 @@ class Column(ABC):
         return {"kind": self.kind, **asdict(self)}
 
 
-def _check_strays(table: Table, name: str, strays: np.ndarray, what: str) -> None:
-    if strays.mean() > MAX_STRAY_SHARE:
+def _check_strays(
+    table: Table, name: str, strays: np.ndarray, what: str, most: float = MAX_STRAY_SHARE
+) -> None:
+    if strays.mean() > most:
         raise InputError(
             f"{table.cell(name, strays)} is not {what}, as the source's cells are; correct the "
             f"{strays.sum()} such cells, or adapt without the column by naming it in --drop"
@@ -54,9 +56,12 @@ def _check_strays(table: Table, name: str, strays: np.ndarray, what: str) -> Non
         log.warning("%s is not %s. Such cells (%d) count as empty", cell, what, strays.sum())
 
 
-def _truths(table: Table, name: str) -> np.ndarray:
-    codes, values = table.spellings(name)
-    return np.array([TRUTHS.get(value.lower(), np.nan) for value in values])[codes]
+def _truths(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """1, 0 or NaN, and which of those NaN are not just empty."""
+    codes, cells = table.spellings(name)
+    values = np.array([TRUTHS.get(cell.lower().rstrip("."), np.nan) for cell in cells])
+    strays = np.isnan(values) & [cell.lower() not in NO_NUMBER for cell in cells]
+    return values[codes], strays[codes]
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,8 @@ class Number(Column):
 
     def values(self, table: Table) -> np.ndarray:
         values, strays = table.numbers(self.name)
-        if strays.all():  # a spreadsheet shows 1 and 0 as TRUE and FALSE
-            values = _truths(table, self.name)
-            strays = np.isnan(values)
+        if strays.any() and np.isnan(values).all():  # 1 and 0 may come back as TRUE and FALSE
+            values, strays = _truths(table, self.name)
         _check_strays(table, self.name, strays, "a number")
         return values
 
@@ -95,15 +99,18 @@ class Boolean(Number):
     rule = "as a number, with yes, true, y, t as 1, no, false, n, f as 0, and the rest as empty"
 
     def values(self, table: Table) -> np.ndarray:
-        return _truths(table, self.name)
+        values, strays = _truths(table, self.name)
+        _check_strays(table, self.name, strays, "yes or no", most=1)  # a third answer is no fault
+        return values
 
 
 @dataclass(frozen=True)
 class Category(Column):
     kind = "category"
     rule = (
-        "1 or 0 for each of `values`, compared in lower case if `ignores_case`, where '' is an "
-        "empty cell; then, if `pools_rare`, 1 for any other value. A cell that none of these "
+        "1 or 0 for each of `values`, compared without leading zeros or a full stop, and in "
+        "lower case if `ignores_case`, where '' is an empty cell; "
+        "then, if `pools_rare`, 1 for any other value. A cell that none of these "
         "takes gets `shares`"
     )
     values: list[str]
@@ -113,7 +120,8 @@ class Category(Column):
 
     @staticmethod
     def _keys(values: list[str], ignores_case: bool) -> list[str]:
-        plain = ("" if x.lower() in EMPTY else re.sub(r"^0+(?=\d+$)", "", x) for x in values)
+        slips = r"^0+(?=\d+$)|(?<=\w\w)\.$"  # leading zeros, and a full stop
+        plain = ("" if x.lower() in EMPTY else re.sub(slips, "", x) for x in values)
         return [x.casefold() if ignores_case else x for x in plain]
 
     @classmethod
@@ -227,7 +235,8 @@ def fit_column(name: str, source: Table, target: Table | None) -> Column | Text 
 
 
 def _are_measurements(name: str, source: Table, values: np.ndarray, strays: np.ndarray) -> bool:
-    if source.frame[name].dtype == "category" or strays.mean() > MAX_STRAY_SHARE:
+    dtype = source.frame[name].dtype
+    if dtype == "category" or dtype.kind == "b" or strays.mean() > MAX_STRAY_SHARE:
         return False
     numbers = values[~np.isnan(values)]
     if not numbers.size or (is_named_as_code(name) and (numbers % 1 == 0).all()):
@@ -249,10 +258,10 @@ def _has_codes(name: str, target: Table | None, values: np.ndarray) -> bool:
 def _fit_words(name: str, source: Table) -> Column | Text | str:
     codes, values = source.spellings(name)
     filled = [value for value in values if value.lower() not in NO_NUMBER]
-    words = {value.lower() for value in filled}
+    words = {value.lower().rstrip(".") for value in filled}
     is_word = words <= {"yes", "no", "true", "false"} and len({TRUTHS[x] for x in words}) == 2
     if is_word or words in ({"y", "n"}, {"t", "f"}):
-        truths = _truths(source, name)
+        truths = _truths(source, name)[0]
         return Boolean(name, float(np.nanmean(truths)), bool(np.isnan(truths).any()))
     category = Category.fit(name, codes, values)
     rows = np.isin(codes, [i for i, x in enumerate(values) if x.lower() not in NO_NUMBER]).sum()

@@ -26,7 +26,7 @@ SECONDS_A_DAY = 86_400
 def look_like_dates(table: Table, name: str) -> bool:
     if table.frame[name].dtype.kind == "M":
         return True
-    cells = table.words(name).str.lower()
+    cells = table.distinct(name)[1].str.lower()
     cells = cells[~cells.isin(NO_NUMBER)][:1000]
     return not cells.empty and cells.str.fullmatch(_DATE).mean() > 0.9
 
@@ -35,12 +35,12 @@ def day_comes_first(table: Table, name: str, otherwise: bool | None = None) -> b
     """For dates such as 03/04/2024. None if the column has none."""
     if table.frame[name].dtype.kind in "Mbiuf":
         return otherwise
-    cells = table.words(name)
+    codes, cells = table.distinct(name)
     days = cells.str.replace(r"[ ,T].*", "", regex=True)
     parts = {x: found.groups() for x in days.unique() if (found := re.fullmatch(_NUMERIC, x))}
     first, second = ([x for x, y in parts.items() if int(y[i]) > 12] for i in (0, 2))
     if first and second:
-        one, other = (table.cell(name, days.isin(x).to_numpy(bool)) for x in (first, second))
+        one, other = (table.cell(name, days.isin(x).to_numpy(bool)[codes]) for x in (first, second))
         raise InputError(f"{one} has the day first, but {other} the month; write dates one way")
     if first or second:
         return bool(first)
@@ -48,9 +48,10 @@ def day_comes_first(table: Table, name: str, otherwise: bool | None = None) -> b
         return True
     unclear = [cell for cell, (a, _, b) in parts.items() if int(a) != int(b)]
     if unclear and otherwise is None:
+        cell = table.cell(name, days.isin(unclear).to_numpy(bool)[codes])
         raise InputError(
-            f"{table.cell(name, days.isin(unclear).to_numpy(bool))} may have the day or the month "
-            "first; write dates as 2024-12-31, or --drop the column"
+            f"{cell} may have the day or the month first; "
+            "write dates as 2024-12-31, or --drop the column"
         )
     return otherwise
 
@@ -60,8 +61,8 @@ def days(table: Table, name: str, day_first: bool | None) -> tuple[np.ndarray, n
     column = table.frame[name]
     if column.dtype.kind == "M":
         return _since_1970(column.dt.tz_localize(None)), np.zeros(len(table), bool)
-    codes, distinct = pd.factorize(table.words(name).str.lower())
-    cells = pd.Series(distinct)
+    codes, cells = table.distinct(name)
+    cells = cells.str.lower()
     text = cells.where(cells.str.fullmatch(_DATE), "")
     text = text.str.replace(rf"({_TIME}){_ZONE}$", r"\1", regex=True)
     text = text.str.replace(rf"^({_TIME})$", r"1970-01-01 \1", regex=True).str.upper()

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
@@ -81,7 +82,9 @@ def _separator(path: Path) -> str:
     return best if fits[best] else ","
 
 
-def read_delimited(path: Path, known: Collection[str], is_text: Callable[[str], bool]) -> Table:
+def read_delimited(
+    path: Path, known: Collection[str], is_text: Callable[[str], bool], start_only: bool
+) -> Table:
     """`known` are names that the header may have. An `is_text` column keeps its spelling."""
     separator = _separator(path)
     head = _head(path, separator)
@@ -107,20 +110,23 @@ def read_delimited(path: Path, known: Collection[str], is_text: Callable[[str], 
         found = next(islice(_records(path, separator), titles + is_headed + row, None), None)
         return f"line {found[0]}" if found else numbered_row(row)
 
+    # A table of one column may begin with an empty cell, which the head leaves out.
+    start = starts[0] + 1 if is_headed and len(names) == 1 else starts[is_headed]
     try:
-        columns = _columns(_blocks(path, separator, starts[is_headed], names), are_numbers, mark)
+        blocks = islice(_blocks(path, separator, start, names), 1 if start_only else None)
+        columns = _columns(blocks, are_numbers, mark)
     except pa.ArrowInvalid as error:
-        _find_fault(path, separator, starts[is_headed], len(names))
+        _find_fault(path, separator, start, len(names))
         raise InputError(f"cannot be read as a table ({error}); check its quotes") from None
-    arrow = pa.table(columns, names=names)
-    del columns
-    frame = arrow.to_pandas(split_blocks=True, self_destruct=True)
-    pa.default_memory_pool().release_unused()
-    return Table(frame, is_headed, locate, mark)
+    series = {}
+    for name in names:  # one at a time, so that the table is never held twice
+        series[name] = columns.pop(0).to_pandas()
+        pa.default_memory_pool().release_unused()
+    return Table(pd.DataFrame(series, copy=False), is_headed, locate, mark)
 
 
 def _blocks(path: Path, separator: str, start: int, names: list[str]) -> Iterator[pa.RecordBatch]:
-    """The rows from line `start` on as trimmed text, without the blank ones."""
+    """The rows from line `start` on as text, without the blank ones."""
 
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.strip(f' \t"{separator}') else "skip"
@@ -137,12 +143,17 @@ def _blocks(path: Path, separator: str, start: int, names: list[str]) -> Iterato
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
-            cells = [pc.utf8_trim_whitespace(column) for column in block.columns]
-            is_filled = pc.not_equal(cells[0], "")
-            for column in cells[1:] if is_filled.false_count else ():
-                is_filled = pc.or_(is_filled, pc.not_equal(column, ""))
-            trimmed = pa.record_batch(cells, names=names)
-            yield trimmed.filter(is_filled) if is_filled.false_count else trimmed
+            # In a table of one column, "" is how a row with an empty cell is written.
+            yield block if len(names) == 1 else _without_blank_rows(block)
+
+
+def _without_blank_rows(block: pa.RecordBatch) -> pa.RecordBatch:
+    is_filled = False
+    for cells in block.columns:
+        is_filled = pc.or_(is_filled, pc.not_equal(pc.utf8_trim_whitespace(cells), ""))
+        if pc.all(is_filled).as_py():
+            return block
+    return block.filter(is_filled)
 
 
 def _columns(
@@ -160,7 +171,7 @@ def _columns(
                     pc.replace_substring(x.cast(pa.string()), ".", mark or ".")
                     for x in chunks[index]
                 ]
-            chunks[index].append(cells if numbers is None else numbers)
+            chunks[index].append(pc.utf8_trim_whitespace(cells) if numbers is None else numbers)
             size += chunks[index][-1].nbytes
         check_size(size)
     return [pa.chunked_array(parts) for parts in chunks]
@@ -173,6 +184,7 @@ def _plain_numbers(cells: pa.Array, mark: str | None) -> pa.Array | None:
         cells = pc.replace_substring(cells, ",", ".")
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64())
+    cells = pc.utf8_trim_whitespace(cells)
     with suppress(pa.ArrowInvalid):
         return pc.if_else(pc.is_in(cells, _EMPTY), None, cells).cast(pa.float64())
     return None

@@ -4,11 +4,10 @@ import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from wmmd_caffe_compat.data.arrays import decoding
-from wmmd_caffe_compat.errors import InputError, listing, located, require
+from wmmd_caffe_compat.errors import listing, located, require
 
 from .delimited import HEAD_ROWS, lines, open_text, read_delimited
 from .header import count_titles, has_header
@@ -20,7 +19,10 @@ UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip
 
 
 def read_table(
-    path: Path, known: Collection[str] = (), is_text: Callable[[str], bool] = lambda _: True
+    path: Path,
+    known: Collection[str] = (),
+    is_text: Callable[[str], bool] = lambda _: True,
+    start_only: bool = False,
 ) -> Table:
     """`known` are names that the header may have. An `is_text` column keeps its spelling."""
     suffix = path.suffix.lower()
@@ -31,34 +33,13 @@ def read_table(
         elif suffix in (".parquet", ".pq"):
             table = _read_parquet(path)
         else:
-            table = read_delimited(path, known, is_text)
+            table = read_delimited(path, known, is_text, start_only)
         require(len(table), "it has a header and no rows")
-        _refuse_other_rows(table)
     nameless = [x for x in table.names if x.startswith("Unnamed: ") or not table.has_header]
-    blank = {name for name in nameless if _is_blank(table, name)}
+    blank = {name for name in nameless if table.is_blank(name)}
     if not table.has_header:  # an empty column between others holds its place
         blank = {x for i, x in enumerate(nameless) if blank.issuperset(nameless[i:])}
     return table.select([name for name in table.names if name not in blank])
-
-
-def _is_blank(table: Table, name: str) -> bool:
-    column = table.frame[name]
-    return bool((column.isna() if table.holds_numbers(name) else table.words(name) == "").all())
-
-
-def _refuse_other_rows(table: Table) -> None:
-    """A header that comes again where files were joined, and a row of totals."""
-    texts = [name for name in table.names if not table.holds_numbers(name)]
-    if table.has_header and len(texts) == len(table.names) > 1:
-        again = np.all([(table.words(x) == x).to_numpy(bool) for x in texts[-2:]], axis=0)
-        if again.any():
-            raise InputError(f"{table.place(int(again.argmax()))} repeats the header; remove it")
-    last = table.take(np.array([-1]))
-    for name in texts[:1] if len(table.names) > 1 else ():
-        word = last.words(name).iloc[0]
-        is_total = loosely(word).rstrip(":") in ("total", "totals", "grand total", "sum", "average")
-        if is_total and (table.words(name) == word).sum() == 1:
-            raise InputError(f"{last.place(0)} is a row of totals ('{word}'); remove it")
 
 
 def _read_parquet(path: Path) -> Table:

@@ -13,6 +13,7 @@ from .table import Table
 
 MIN_COUNTED_ROWS = 10  # fewer whole numbers may follow each other by chance
 MIN_DENSE_ROWS = 50  # and fewer may all differ by chance
+MAX_LABEL_CHARACTERS = 200
 _ID_WORDS = {"id", "uid", "uuid", "guid", "index", "idx", "key", "row", "rowid", "serial", "mrn"}
 _NUMBER_WORDS = {"no", "nr", "nbr", "number", "num", "#"}
 
@@ -104,8 +105,13 @@ def find_id(table: Table) -> str | None:
 
 def labels_of(table: Table, name: str, required: bool) -> np.ndarray:
     """An empty cell gives "". Words such as NA stay, since a class may be called that."""
-    codes, values = table.spellings(name)
-    labels = np.array(values)[codes]
+    codes, cells = table.words(name).factorize()
+    values = list(cells)
+    require(
+        not required or max(map(len, values)) <= MAX_LABEL_CHARACTERS,
+        f"the column '{name}' holds texts, not classes; name the column of classes with --label",
+    )
+    labels = np.array([value[:MAX_LABEL_CHARACTERS] for value in values])[codes]
     if required and not all(values):
         row = int(np.argmax(labels == ""))
         raise InputError(f"{table.place(row)} has no label; add it or remove the row")

@@ -19,9 +19,17 @@ WITH_MARK = {
 }
 
 
+FULL_WIDTH = "[\uff01-\uff5e]"  # digits and letters as East Asian keyboards type them
+_NARROWED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+
+def narrowed(text: str) -> str:
+    return text.translate(_NARROWED)
+
+
 def _marks(cell: str) -> list[str]:
     """The decimal marks under which the cell is a number."""
-    bare = re.sub(SPACES, "", re.sub(ORNAMENTS, "", cell)).replace("−", "-").strip("()")
+    bare = re.sub(SPACES, "", re.sub(ORNAMENTS, "", narrowed(cell))).replace("−", "-").strip("()")
     return [mark for mark, pattern in WITH_MARK.items() if re.fullmatch(pattern, bare, re.ASCII)]
 
 
@@ -42,7 +50,7 @@ def tidy(text: object) -> str:
 
 def loosely(name: str) -> str:
     """What stays of a column's name when somebody types it again."""
-    return re.sub(r"[\s_-]+", " ", tidy(name).casefold())
+    return re.sub(r"[\s_-]+", " ", narrowed(tidy(name)).casefold())
 
 
 def canonical(value: object) -> str:

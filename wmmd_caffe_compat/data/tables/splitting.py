@@ -1,7 +1,9 @@
 """Taking a table's file apart into ids, labels and features."""
 
+import logging
 import os
 import re
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,15 +14,20 @@ import numpy as np
 from wmmd_caffe_compat.data.folders import is_image_name
 from wmmd_caffe_compat.data.layout import ColumnRoles, Layout
 from wmmd_caffe_compat.data.lists import ImageList, _locate
-from wmmd_caffe_compat.errors import InputError, listing, located, require
+from wmmd_caffe_compat.errors import listing, located, require
 
+from .columns import fit_column
 from .delimited import SEPARATORS, open_text
 from .files import UNREAD_SUFFIXES, read_lines, read_table
 from .header import LABEL_NAMES
+from .other_rows import refuse_other_rows
 from .roles import conventional_labels, find_id, find_label, is_index, labels_of, named
 from .spelling import loosely
 from .table import Table
 
+log = logging.getLogger(__name__)
+
+MAX_TEXT_FILE_COLUMNS = 5  # a wider source is not searched for its only column of text
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".parquet", ".pq", *UNREAD_SUFFIXES)
 
 
@@ -37,7 +44,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _first_lines(path: Path) -> list[str]:
-    with suppress(OSError, EOFError), open_text(path) as file:
+    with suppress(OSError, EOFError, zlib.error), open_text(path) as file:
         file.reconfigure(errors="replace")
         return list(islice(filter(None, map(str.strip, file.read(1 << 16).splitlines())), 20))
     return []
@@ -64,10 +71,10 @@ def is_image_list(path: Path) -> bool:
 def _read(path: Path, roles: ColumnRoles, layout: Layout | None, labelled: bool) -> Table:
     known = [x for x in (roles.label, roles.id, *roles.drop) if x and not x.isdecimal()]
     known += layout.names if layout and layout.has_header else ()
-    if layout and len(layout.features) == 1 and not labelled and not _is_table(path):
+    if layout and layout.text and not labelled and not _is_table(path):
         cells = re.split(f"[{SEPARATORS}]", "".join(_first_lines(path)[:1]))
-        if len(cells) < 2 or loosely(layout.features[0]) not in map(loosely, cells):
-            return read_lines(path, layout.features[0])
+        if len(cells) < 2 or loosely(layout.text) not in map(loosely, cells):
+            return read_lines(path, layout.text)
     spelled = (roles.label, roles.id, *((layout.label, layout.id) if layout else ()))
     texts = {"id", *LABEL_NAMES[:-1], *(loosely(name) for name in spelled if name)}
     texts |= {f"column {name}" for name in texts}
@@ -79,7 +86,11 @@ def read_parts(
 ) -> Parts:
     """Without a `layout` the table settles its own, and the `target`'s columns may help."""
     table = _read(path, roles, layout, labelled)
-    if layout is None:
+    with located(path):
+        refuse_other_rows(table)
+    if len(table.names) <= 2 and _image_names(table, table.names[0]) and not table.has_header:
+        layout = Layout(table.names, table.names[:1], False, *table.names[1:])
+    elif layout is None:
         other = _target_columns(table, roles, target)
         with located(path):
             layout = _own_layout(table, labelled, roles, other)
@@ -88,8 +99,13 @@ def read_parts(
             table = _read(path, replace(roles, label=layout.label), None, labelled)
     else:
         with located(path):
-            if layout.has_header and not table.has_header:
-                table = table.renamed(_names_by_position(len(table.names), layout))
+            if not table.has_header:
+                names = _names_by_position(len(table.names), layout)
+                table = replace(table.renamed(names), has_header=layout.has_header)
+                if layout.has_header:
+                    log.warning(
+                        "%s has no header, so its columns count as %s", path, listing(names)
+                    )
             layout = _layout_after(layout, table, roles)
     with located(path):
         require(
@@ -97,7 +113,7 @@ def read_parts(
         )
         ids = table.words(layout.id).tolist() if layout.id else None
         labels = labels_of(table, layout.label, labelled) if layout.label else None
-        if not layout.features and layout.id and all(map(is_image_name, ids or ())):
+        if not layout.features and layout.id and _image_names(table, layout.id):
             layout = replace(layout, features=[layout.id])
         require(layout.features, f"has no features beside {listing(table.names)}")
         for name in layout.features if labelled else ():
@@ -112,7 +128,7 @@ def _target_columns(source: Table, roles: ColumnRoles, target: Path | None) -> T
         return None
     if target is None or not target.is_file() or not _is_table(target):
         return None
-    return read_table(target, source.names, lambda _: False)
+    return read_table(target, source.names, lambda _: False, start_only=True)
 
 
 def _own_layout(table: Table, labelled: bool, roles: ColumnRoles, target: Table | None) -> Layout:
@@ -126,7 +142,16 @@ def _own_layout(table: Table, labelled: bool, roles: ColumnRoles, target: Table 
     elif label is None:
         label = next(iter(conventional_labels(table)), None)
     features = [x for x in table.names if x not in (label, row_id, *dropped) and not is_index(x)]
-    return Layout(table.names, features, table.has_header, label, row_id)
+    text = _only_column(table.select(features)) if labelled else None
+    return Layout(table.names, features, table.has_header, label, row_id, text)
+
+
+def _only_column(features: Table) -> str | None:
+    """The one column of words that is not left out, if there is no other."""
+    if len(features.names) > MAX_TEXT_FILE_COLUMNS:
+        return None
+    used = [x for x in features.names if not isinstance(fit_column(x, features, None), str)]
+    return used[0] if len(used) == 1 and not features.holds_numbers(used[0]) else None
 
 
 def _names_by_position(count: int, source: Layout) -> list[str]:
@@ -137,21 +162,17 @@ def _names_by_position(count: int, source: Layout) -> list[str]:
         for absent in (set(), label, others, label | others)
     }
     fitting = [order for order in orders if len(order) == count]
-    if len(fitting) != 1:
-        raise InputError(
-            f"has no header, and it is not clear which of the source's columns its {count} are; "
-            f"put their names above them ({listing(source.features)})"
-        )
+    require(
+        len(fitting) == 1,
+        f"has no header, and it is not clear which of the source's columns its {count} are; "
+        f"give it the same features, under their names ({listing(source.features)})",
+    )
     return list(fitting[0])
 
 
 def _layout_after(source: Layout, table: Table, roles: ColumnRoles) -> Layout:
     """The roles in a table that is read after the source. None of them has to be there."""
-    by_name = source.has_header and table.has_header
-    if table.has_header == source.has_header and (by_name or len(table.names) == len(source.names)):
-        found = table.matches(source.names)
-    else:
-        found = {}
+    found = table.matches(source.names) if table.has_header == source.has_header else {}
     features = {found[name] for name in source.features if name in found}
     spare = table.select([name for name in table.names if name not in features])
     given = spare.matches([x for x in (roles.label, roles.id, *roles.drop) if x])
@@ -166,13 +187,17 @@ def _layout_after(source: Layout, table: Table, roles: ColumnRoles) -> Layout:
     return Layout(table.names, names, table.has_header, label, row_id)
 
 
+def _image_names(table: Table, name: str) -> list[str]:
+    """The column's cells if they all name image files, and else nothing."""
+    if table.holds_numbers(name) or not all(map(is_image_name, table.words(name))):
+        return []
+    return table.words(name).tolist()
+
+
 def listed_images(path: Path, parts: Parts) -> ImageList | None:
     """If the only feature is the name of an image file, the images are meant."""
     table = parts.features
-    if len(table.names) > 1 or table.holds_numbers(table.names[0]):
-        return None
-    names = table.words(table.names[0]).tolist()
-    if not all(map(is_image_name, names)):
+    if len(table.names) > 1 or not (names := _image_names(table, table.names[0])):
         return None
     first = int(table.place(0).split()[-1])
     lines = list(range(first, first + len(names)))

@@ -82,7 +82,8 @@ class Table:
         row = int(np.argmax(rows))
         value = self.frame[name].iloc[row]
         column = f"column '{name}'" if self.has_header else name
-        return f"{self.place(row)}, {column}: '{'' if pd.isna(value) else str(value)[:40]}'"
+        shown = "" if pd.isna(value) is True else spelling.canonical(value)[:40]
+        return f"{self.place(row)}, {column}: '{shown}'"
 
     def matches(self, wanted: Sequence[str]) -> dict[str, str]:
         """Our name for each wanted one that we have. Case counts only where it has to."""
@@ -117,13 +118,25 @@ class Table:
     def holds_numbers(self, name: str) -> bool:
         return self.frame[name].dtype.kind in "biuf"
 
+    def is_blank(self, name: str) -> bool:
+        cells = self.frame[name].isna() if self.holds_numbers(name) else self.words(name) == ""
+        return bool(cells.all())
+
     def words(self, name: str) -> pd.Series:
         """The cells as text, which is "" for an empty one."""
         return self.frame[name].astype("string[pyarrow]").fillna("").str.strip()
 
+    def distinct(self, name: str) -> tuple[np.ndarray, pd.Series]:
+        """Each row's index into the column's distinct cells, so that each is parsed once."""
+        codes, values = pd.factorize(self.words(name))
+        cells = pd.Series(values)
+        if cells.str.contains(spelling.FULL_WIDTH).any():
+            cells = cells.map(spelling.narrowed).astype(cells.dtype)
+        return codes, cells
+
     def spellings(self, name: str) -> tuple[np.ndarray, list[str]]:
         """Each row's index into the column's distinct values, which are spelled canonically."""
-        codes, values = pd.factorize(self.words(name))
+        codes, values = self.distinct(name)
         merged, distinct = pd.factorize(np.array([*map(spelling.canonical, values)], dtype=object))
         return merged[codes], list(distinct)
 
@@ -133,8 +146,7 @@ class Table:
             values = self.frame[name].to_numpy(np.float64, na_value=np.nan)
             strays = np.isinf(values)
             return np.where(strays, np.nan, values) if strays.any() else values, strays
-        codes, distinct = pd.factorize(self.words(name))
-        cells = pd.Series(distinct)
+        codes, cells = self.distinct(name)
         text = cells.str.replace(spelling.ORNAMENTS, "", regex=True).str.strip()
         text = text.str.replace("−", "-").str.replace(
             r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2", regex=True
