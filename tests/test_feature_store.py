@@ -9,7 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support import write
 from wmmd_caffe_compat.data.store import FeatureStore, key_of
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.layers import Context, Options
+from wmmd_caffe_compat.net.frozen import FrozenTrunk
+from wmmd_caffe_compat.net.loading import read_net
+from wmmd_caffe_compat.net.module import NetModule
 
 FILE = Path("cache/features/features.sqlite")
 
@@ -71,3 +77,26 @@ def test_writers_do_not_lose_each_others_features():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda x: FeatureStore().put(features([x])), range(40)))
     assert right_ones(FeatureStore(), features(range(40))) == 40
+
+
+def test_frozen_layers_use_the_store_and_survive_its_damage(caplog):
+    np.savez("rows", x=np.random.default_rng(0).random((70, 4), np.float32))
+    write(
+        "net.prototxt",
+        """layer { name: 'x' type: 'ArrayData' top: 'x'
+                   array_data_param { source: 'rows.npz' batch_size: 70 } }
+           layer { name: 'fc' type: 'InnerProduct' bottom: 'x' top: 'fc' param { lr_mult: 0 }
+                   inner_product_param { num_output: 2 bias_term: false
+                                         weight_filler { value: 1 } } }""",
+    )
+
+    def passes_so_far():
+        context = Context(Options(feature_folder=FILE.parent))
+        net = NetModule(read_net("net.prototxt").in_phase(pb.TRAIN), context)
+        (found,) = FrozenTrunk.of_data_layers(net, 9).next_feed().values()
+        np.testing.assert_allclose(found[:, 0], np.load("rows.npz")["x"].sum(1), rtol=1e-6)
+        return caplog.text.count("Running the frozen layers")
+
+    assert [passes_so_far(), passes_so_far()] == [1, 1]
+    os.truncate(FILE, 3000)
+    assert [passes_so_far(), passes_so_far()] == [2, 2]

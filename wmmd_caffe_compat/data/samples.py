@@ -287,7 +287,7 @@ def _with_the_same_features(parts: list[Samples], notes: list[str]) -> list[Samp
         return [replace(x, array=as_matrix(x, width), table=None) for x in parts]
     from .tables.columns import fit_column
 
-    tables, names = [as_table(part) for part in parts], first.table.names
+    tables, names = [as_table(part) for part in parts], list(first.table.names)
     by_name = first.table.has_header
     for part, table in zip(parts, tables, strict=True):
         if by_name and table.has_header:

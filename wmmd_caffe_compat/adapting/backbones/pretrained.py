@@ -45,8 +45,8 @@ class Checkpoint:
         require(
             name.count("/") == 1 and not name.startswith((".", "/", "~")) and not folder.exists(),
             f"'{name}' is neither a model's folder nor a Hugging Face name such as "
-            "facebook/dinov2-base. The built-in nets are lenet, mlp, resnet18, resnet50, vgg16, "
-            "caffenet and googlenet",
+            "facebook/dinov2-base. Images may also go to lenet, resnet18, resnet50, vgg16, "
+            "caffenet or googlenet",
         )
         repository, _, revision = name.partition("@")
         folder = _download(repository, revision or REVISIONS.get(repository))
@@ -161,7 +161,7 @@ def arithmetic(runtime: Runtime, saved: str = "bfloat16") -> str:
 
 @contextmanager
 def computing(runtime: Runtime, precision: str) -> Iterator[None]:
-    """Only products are in bfloat16. Their weights are converted once for the whole block."""
+    """Only products are in bfloat16. Sums and normalisations stay in float32."""
     device = runtime.options.device.type
     with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=precision == "bfloat16"):
         yield

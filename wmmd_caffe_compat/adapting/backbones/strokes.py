@@ -50,6 +50,13 @@ def are_strokes(images: list[np.ndarray]) -> bool:
     )
 
 
+def _as_pixels(array: np.ndarray) -> np.ndarray:
+    """Any range will do, but 0 to 1 has to meet the 0 to 255 of files."""
+    if array.min() >= 0 and array.max() <= 1:
+        return array.astype(np.float32) * 255
+    return array if array.dtype == np.uint8 else array.astype(np.float32, copy=False)
+
+
 def _has_colour(images: list[np.ndarray]) -> bool:
     return any((image != image[..., :1]).any() for image in images)
 
@@ -86,8 +93,10 @@ class Strokes(ImageBackbone):
             list(some_images(request.target or request.source))
         )
         array = request.source.array
-        span = [0.0, 255.0] if array is None else [float(array.min()), float(array.max())]
-        return cls(color, None if has_strokes else span, request.runtime)
+        if has_strokes:
+            return cls(color, None, request.runtime)
+        pixels = np.array([0, 255]) if array is None else _as_pixels(array)
+        return cls(color, [float(pixels.min()), float(pixels.max())], request.runtime)
 
     @classmethod
     def load(cls, description: dict[str, Any], folder: Path, runtime: Runtime) -> Self:
@@ -97,7 +106,7 @@ class Strokes(ImageBackbone):
         return {"color": self._color, "span": self._span}
 
     def _array_pixels(self, array: np.ndarray) -> np.ndarray:
-        return array if array.dtype == np.uint8 else array.astype(np.float32, copy=False)
+        return _as_pixels(array)
 
     def _encode_pixels(self, pixels: np.ndarray) -> np.ndarray:
         if self._span is None:

@@ -1,5 +1,6 @@
 """Embedding texts with a pretrained model."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 FOLDER = "text_model"
 MAX_TOKENS = 512
 MAX_TOKEN_CHARACTERS = 20  # on average; the rest of a long text is cut off before it is split
-BATCH_TOKENS = 2048
+BATCH_TOKENS, PADDING = 2048, 8
 BLOCK_TEXTS = 4096  # split into tokens and sorted together
 
 
@@ -27,13 +28,17 @@ class TextModel:
     def __init__(self, checkpoint: Checkpoint, settings: dict[str, Any], runtime: Runtime) -> None:
         self._model = checkpoint.model().to(runtime.options.device)
         require(
-            self._model.main_input_name == "input_ids",
+            self._model.main_input_name == "input_ids" and not hasattr(self._model, "vision_model"),
             f"{checkpoint.name} is not a model for texts; leave --net out for {DEFAULT}",
         )
         with checkpoint.reading(), transformers() as library:
             self._tokenizer = library.AutoTokenizer.from_pretrained(
                 checkpoint.folder, trust_remote_code=False
             )
+        require(
+            len(self._tokenizer) > len(self._tokenizer.all_special_tokens),
+            f"{checkpoint.name}: has no vocabulary; copy the tokenizer's files beside the model",
+        )
         config = self._model.config
         room = getattr(config, "max_position_embeddings", MAX_TOKENS + 2) - 2
         longest = min(settings["max_tokens"], self._tokenizer.model_max_length, room)
@@ -96,29 +101,29 @@ class TextModel:
         return rows
 
     def _computed(self, texts: list[str]) -> Iterator[tuple[str, np.ndarray]]:
-        """In batches of like length, so that little time goes to padding."""
+        """In batches of like length. A text's padding depends on it alone, and so does its row."""
         if not texts:
             return
-        tokens = self._tokenizer(texts, truncation=True, max_length=self._settings["max_tokens"])
-        pad = self._tokenizer.pad_token_id or 0
-        ids = [torch.tensor(row or [pad]) for row in tokens["input_ids"]]
-        order = sorted(range(len(texts)), key=lambda row: -len(ids[row]))
-        while order:
-            longest = len(ids[order[0]])
-            batch = order[: max(1, BATCH_TOKENS // longest)]
-            batch = [row for row in batch if len(ids[row]) >= 0.8 * longest]
-            del order[: len(batch)]
-            yield from zip(
-                [texts[x] for x in batch], self._rows([ids[x] for x in batch]), strict=True
-            )
+        most = self._settings["max_tokens"]
+        tokens = self._tokenizer(texts, truncation=True, max_length=most)["input_ids"]
+        by_length: dict[int, list[int]] = {}
+        for row, ids in enumerate(tokens):
+            length = min(most, PADDING * math.ceil(max(len(ids), 1) / PADDING))
+            by_length.setdefault(length, []).append(row)
+        for length, rows in by_length.items():
+            size = max(1, BATCH_TOKENS // length)
+            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
+                values = self._rows([tokens[row] for row in batch], length)
+                yield from zip([texts[row] for row in batch], values, strict=True)
 
-    def _rows(self, ids: list[torch.Tensor]) -> np.ndarray:
+    def _rows(self, tokens: list[list[int]], length: int) -> np.ndarray:
         device, model = self._runtime.options.device, self._model
-        padded = torch.nn.utils.rnn.pad_sequence(ids, True, self._tokenizer.pad_token_id or 0)
-        mask = (torch.arange(padded.shape[1]) < torch.tensor([[len(x)] for x in ids])).to(device)
+        pad = self._tokenizer.pad_token_id or 0
+        ids = torch.tensor([row + [pad] * (length - len(row)) for row in tokens], device=device)
+        mask = (torch.arange(length) < torch.tensor([[len(row) or 1] for row in tokens])).to(device)
         encoder = model.get_encoder() if model.config.is_encoder_decoder else model
         with computing(self._runtime, self._precision):
-            states = encoder(input_ids=padded.to(device), attention_mask=mask.long())[0].float()
+            states = encoder(input_ids=ids, attention_mask=mask.long())[0].float()
         is_first = self._settings["pooling"] == "first token"
         pooled = states[:, 0] if is_first else (states * mask[..., None]).sum(1)
         return torch.nn.functional.normalize(pooled).cpu().numpy()

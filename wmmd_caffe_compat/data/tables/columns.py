@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_STRAY_SHARE = 0.1  # of a column of numbers or dates, the cells that may be something else
 MAX_CATEGORIES, MIN_CATEGORY_ROWS = 100, 5
+MAX_LEVELS = 10  # so few numbers, with words among them, are the steps of a scale
 MIN_TEXT_WORDS = 3
 TRUTHS = dict.fromkeys(("yes", "true", "y", "t", "1"), 1.0)
 TRUTHS |= dict.fromkeys(("no", "false", "n", "f", "0"), 0.0)
@@ -67,20 +68,25 @@ def _truths(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:
 @dataclass(frozen=True)
 class Number(Column):
     kind = "number"
-    rule = "the value, or `fill` if empty; then, if `marks_gaps`, 1 if it is empty and else 0"
+    rule = (
+        "the value without its `unit`, or `fill` if empty; "
+        "then, if `marks_gaps`, 1 if it is empty and else 0"
+    )
     fill: float
     marks_gaps: bool  # only where the source has some, since nothing else teaches what they mean
+    unit: str = ""
 
     @classmethod
-    def fit(cls, name: str, values: np.ndarray) -> Self:
-        return cls(name, float(np.nanmedian(values)), bool(np.isnan(values).any()))
+    def fit(cls, name: str, values: np.ndarray, unit: str = "") -> Self:
+        gaps = np.isnan(values)
+        return cls(name, float(np.median(values[~gaps])), bool(gaps.any()), unit)
 
     @property
     def width(self) -> int:
         return 1 + self.marks_gaps
 
     def values(self, table: Table) -> np.ndarray:
-        values, strays = table.numbers(self.name)
+        values, strays = table.without_unit(self.name, self.unit).numbers(self.name)
         if strays.any() and np.isnan(values).all():  # 1 and 0 may come back as TRUE and FALSE
             values, strays = _truths(table, self.name)
         _check_strays(table, self.name, strays, "a number")
@@ -226,12 +232,25 @@ def fit_column(name: str, source: Table, target: Table | None) -> Column | Text 
     if not source.holds_numbers(name) and dates.look_like_dates(source, name):
         date = Date.fit(name, source, target)
         return date if date.width else "the source's dates say nothing of the target's"
-    values, strays = source.numbers(name)
+    unit = _unit(source, name)
+    values, strays = source.without_unit(name, unit).numbers(name)
     if np.isnan(values).all() and not strays.any():
         return "it is empty in the source"
-    if _are_measurements(name, source, values, strays) and not _has_codes(name, target, values):
-        return Number.fit(name, values)
+    if _are_measurements(name, source, values, strays) and (
+        unit or not _has_codes(name, target, values)
+    ):
+        return Number.fit(name, values, unit)
     return _fit_words(name, source)
+
+
+def _unit(source: Table, name: str) -> str:
+    """The word that follows the number in nearly every one of many different cells."""
+    if source.holds_numbers(name):
+        return ""
+    cells = source.distinct(name)[1][:1000]
+    units = cells.str.extract(r"^[-+]?[\d.,]+ ?([^\d\s.,%][^\s]{0,9})$")[0].value_counts()
+    is_usual = len(cells) > MAX_LEVELS and len(units) == 1 and units.iloc[0] >= 0.9 * len(cells)
+    return units.index[0] if is_usual else ""
 
 
 def _are_measurements(name: str, source: Table, values: np.ndarray, strays: np.ndarray) -> bool:
@@ -245,7 +264,7 @@ def _are_measurements(name: str, source: Table, values: np.ndarray, strays: np.n
         return True
     others = source.words(name)[strays].drop_duplicates()
     has_codes = others.str.fullmatch(r"[A-Za-z]+\d[\d.]*").sum() > 2  # such as 250.01 and V57
-    return not has_codes and (len(np.unique(numbers)) > 10 or strays.sum() == 1)
+    return not has_codes and (len(np.unique(numbers)) > MAX_LEVELS or strays.sum() == 1)
 
 
 def _has_codes(name: str, target: Table | None, values: np.ndarray) -> bool:
@@ -267,7 +286,9 @@ def _fit_words(name: str, source: Table) -> Column | Text | str:
     rows = np.isin(codes, [i for i, x in enumerate(values) if x.lower() not in NO_NUMBER]).sum()
     rare_share = category.pools_rare * category.shares[-1] * len(source) / max(rows, 1)
     # Chinese, Japanese and Thai put no spaces between words.
-    lengths = [len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\\S+", x)) for x in filled[:1000]]
+    lengths = [
+        len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\\W\\d]\\S*", x)) for x in filled[:1000]
+    ]
     length = np.mean(lengths or [0])
     is_alone = len(source.names) == 1
     is_prose = length >= MIN_TEXT_WORDS and (is_alone or rare_share > 0.3)

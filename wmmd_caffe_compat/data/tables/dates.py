@@ -60,7 +60,8 @@ def days(table: Table, name: str, day_first: bool | None) -> tuple[np.ndarray, n
     """Days since 1970 by the local clock, or NaN, and which cells are neither dates nor empty."""
     column = table.frame[name]
     if column.dtype.kind == "M":
-        return _since_1970(column.dt.tz_localize(None)), np.zeros(len(table), bool)
+        local = pd.DatetimeIndex(column).tz_localize(None)
+        return _since_1970(local), np.zeros(len(table), bool)
     codes, cells = table.distinct(name)
     cells = cells.str.lower()
     text = cells.where(cells.str.fullmatch(_DATE), "")
@@ -76,5 +77,5 @@ def days(table: Table, name: str, day_first: bool | None) -> tuple[np.ndarray, n
     return values[codes], (np.isnan(values) & ~cells.isin(NO_NUMBER).to_numpy(bool))[codes]
 
 
-def _since_1970(dates: pd.Series) -> np.ndarray:
+def _since_1970(dates: pd.Series | pd.Index) -> np.ndarray:
     return (dates.to_numpy("datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")

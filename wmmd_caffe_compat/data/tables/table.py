@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,10 @@ class Table:
         """As in scikit-learn, the numbers that pandas gives unnamed columns are no names."""
         has_header = list(frame.columns) != list(range(frame.shape[1]))
         names = distinct_names(frame.columns) if has_header else unnamed(frame.shape[1])
-        return cls(frame.set_axis(names, axis=1).reset_index(drop=True), has_header)
+        frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+        for name in frame.columns[[dtype.kind == "m" for dtype in frame.dtypes]]:
+            frame[name] = frame[name].dt.total_seconds()
+        return cls(frame, has_header)
 
     @classmethod
     def joined(cls, tables: "dict[str, Table]") -> Self:
@@ -61,7 +65,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(self.frame.columns)
 
@@ -124,7 +128,10 @@ class Table:
 
     def words(self, name: str) -> pd.Series:
         """The cells as text, which is "" for an empty one."""
-        return self.frame[name].astype("string[pyarrow]").fillna("").str.strip()
+        try:
+            return self.frame[name].astype("string[pyarrow]").fillna("").str.strip()
+        except UnicodeError:
+            raise InputError(f"the column '{name}' is binary, not text; --drop it") from None
 
     def distinct(self, name: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's index into the column's distinct cells, so that each is parsed once."""
@@ -165,6 +172,12 @@ class Table:
         values = values / np.where(cells.str.contains("%").to_numpy(bool), 100, 1)
         values[np.isinf(values)] = np.nan
         return values[codes], (np.isnan(values) & ~is_empty)[codes]
+
+    def without_unit(self, name: str, unit: str) -> Self:
+        """That column alone, with 72 for "72 kg"."""
+        if not unit or self.holds_numbers(name):
+            return self
+        return replace(self, frame=self.words(name).str.removesuffix(unit).to_frame(name))
 
     def _mark(self, name: str, point: np.ndarray, comma: np.ndarray, has_comma: np.ndarray) -> str:
         """The decimal mark that the column shows, or else the file."""
