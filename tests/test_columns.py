@@ -119,6 +119,9 @@ def test_later_dates_keep_only_what_comes_round_again():
     source, later = {"day": days}, {"day": days + pd.Timedelta(weeks=30)}
     np.testing.assert_allclose(encoded(source, later), encoded(source, later, source), atol=1e-5)
     assert encoded(source, later).shape == (28, 2)
+    for counts in (45292 + np.arange(28), 1704067200 + 86400 * np.arange(28)):
+        np.testing.assert_array_equal(encoded({"date": counts}), encoded(source))
+        np.testing.assert_array_equal(encoded(source, new={"day": counts}), encoded(source))
 
 
 @pytest.mark.parametrize(
@@ -218,6 +221,8 @@ def test_headers_of_numbers_and_tables_without_one():
     ("rows", "message"),
     [
         (",kg,cm\nu,1,2\nv,3,4", "line 2 has words such as 'kg'"),
+        (",kg,\nu,1,2\nv,3,4", "line 2 has words such as 'kg'"),
+        (",-,-\nu,1,2\nv,3,4", "line 2 holds no value"),
         ("u,1,2\nv,3,4\nTotal,4,6", "line 4 is a row of totals"),
         ("u,1,2\nid,a,b\nv,3,4", "line 3 repeats the header"),
         ("u,1,2\nv,3,4\n\nSource: our ward,,", "line 5 is a note"),

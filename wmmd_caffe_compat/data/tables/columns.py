@@ -229,7 +229,7 @@ def fit_column(name: str, source: Table, target: Table | None) -> Column | Text 
     """How to read a column, or why it is left out. `target` has the same column, if it is given."""
     if len(source.names) > 1 and numbers_the_rows(source, name):
         return "it only numbers the rows"
-    if not source.holds_numbers(name) and dates.look_like_dates(source, name):
+    if dates.look_like_dates(source, name):
         date = Date.fit(name, source, target)
         return date if date.width else "the source's dates say nothing of the target's"
     unit = _unit(source, name)

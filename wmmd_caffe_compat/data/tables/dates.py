@@ -7,6 +7,7 @@ import pandas as pd
 
 from wmmd_caffe_compat.errors import InputError
 
+from .roles import is_named_as_date
 from .spelling import NO_NUMBER
 from .table import Table
 
@@ -20,12 +21,23 @@ _DAY = (
     r"(?:\d{4}|\d\d)"
 )
 _DATE = rf"(?:{_DAY})(?:(?:t|,? ){_TIME}(?:{_ZONE})?)?|{_TIME}"
-SECONDS_A_DAY = 86_400
+# Dates as numbers: their plausible range, their units in a day, and what 1970-01-01 is.
+_COUNTS = ((1e4, 8e4, 1, 25_569), (3e8, 4e9, 86_400, 0))  # a spreadsheet's days; Unix's seconds
+
+
+def _counted_days(values: np.ndarray) -> np.ndarray:
+    fits = [(low <= values) & (values < high) for low, high, _, _ in _COUNTS]
+    return np.select(fits, [values / unit - start for _, _, unit, start in _COUNTS], np.nan)
 
 
 def look_like_dates(table: Table, name: str) -> bool:
     if table.frame[name].dtype.kind == "M":
         return True
+    if table.holds_numbers(name):
+        if not is_named_as_date(name):
+            return False
+        found, strays = days(table, name, None)
+        return bool(np.isfinite(found).any() and not strays.any())
     cells = table.distinct(name)[1].str.lower()
     cells = cells[~cells.isin(NO_NUMBER)][:1000]
     return not cells.empty and cells.str.fullmatch(_DATE).mean() > 0.9
@@ -62,6 +74,9 @@ def days(table: Table, name: str, day_first: bool | None) -> tuple[np.ndarray, n
     if column.dtype.kind == "M":
         local = pd.DatetimeIndex(column).tz_localize(None)
         return _since_1970(local), np.zeros(len(table), bool)
+    if table.holds_numbers(name):
+        counts = table.numbers(name)[0]
+        return (found := _counted_days(counts)), np.isnan(found) & ~np.isnan(counts)
     codes, cells = table.distinct(name)
     cells = cells.str.lower()
     text = cells.where(cells.str.fullmatch(_DATE), "")

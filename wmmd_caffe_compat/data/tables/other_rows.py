@@ -1,5 +1,7 @@
 """Rows that a table holds beside its data, and that would be taken for samples."""
 
+import re
+
 import numpy as np
 
 from wmmd_caffe_compat.errors import InputError, require
@@ -8,7 +10,7 @@ from .spelling import NO_NUMBER, is_number, loosely
 from .table import Table
 
 TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
-COMPARED_ROWS = 20
+COMPARED_ROWS, COMPARED_COLUMNS = 20, 100
 
 
 def refuse_other_rows(table: Table) -> None:
@@ -20,7 +22,12 @@ def refuse_other_rows(table: Table) -> None:
         if again.any():
             raise InputError(f"{table.place(int(again.argmax()))} repeats the header; remove it")
     rows = np.arange(len(table))
-    _refuse_words_among_numbers(table.take(rows[:COMPARED_ROWS]), texts)
+    first = table.take(rows[:COMPARED_ROWS])
+    require(
+        not re.fullmatch("[-–—=_: ]+", "".join(map(str, first.frame.iloc[0].dropna()))),
+        f"{first.place(0)} holds no value, like a row of units or a rule; remove it",
+    )
+    _refuse_words_among_numbers(first, texts)
     _refuse_words_among_numbers(last := table.take(rows[::-1][:COMPARED_ROWS]), texts)
     word, *above = last.words(texts[0])
     if loosely(word).rstrip(":") in TOTALS and (table.words(texts[0]) == word).sum() == 1:
@@ -28,6 +35,13 @@ def refuse_other_rows(table: Table) -> None:
     if " " in word and len(table.names) > 2 and not any(" " in cell for cell in above):
         cells = last.frame.iloc[0].dropna()
         require((cells != "").sum() > 1, f"{last.place(0)} is a note ('{word[:40]}'); remove it")
+
+
+def _is_sparse(some: Table) -> bool:
+    """Whether the first row has no number, and is empty in a column that the others all fill."""
+    cells = [list(some.words(name)) for name in some.names[:COMPARED_COLUMNS]]
+    has_gap = any(not first and all(others) for first, *others in cells)
+    return has_gap and not any(is_number(column[0]) for column in cells)
 
 
 def _refuse_words_among_numbers(some: Table, names: list[str]) -> None:
@@ -39,7 +53,7 @@ def _refuse_words_among_numbers(some: Table, names: list[str]) -> None:
         if others and all(map(is_number, others)) and not is_number(first):
             found += [first] * (first not in NO_NUMBER)
     numeric = len(found) + len(some.names) - len(names)
-    if len(found) > max(1, numeric / 2):
+    if len(found) > max(1, numeric / 2) or (found and _is_sparse(some)):
         raise InputError(
             f"{some.place(0)} has words such as '{found[0][:40]}' where the other rows have "
             "numbers; remove it if it holds units or a second header"

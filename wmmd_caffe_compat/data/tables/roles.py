@@ -31,6 +31,10 @@ def is_named_as_code(name: str) -> bool:
     return not {"id", "code", "zip", "zipcode", "postcode"}.isdisjoint(_words(name)[-1:])
 
 
+def is_named_as_date(name: str) -> bool:
+    return not {"date", "datetime", "timestamp"}.isdisjoint(_words(name))
+
+
 def numbers_the_rows(table: Table, name: str) -> bool:
     """Whether a column is a counter or a serial number, which says nothing of a new row."""
     words = _words(name) or [""]
