@@ -29,6 +29,12 @@ class Source(caffe.Layer):
     def reshape(self, bottom, top): top[0].reshape(1, 2)
     def forward(self, bottom, top): top[0].data[...] = self.value
 
+class Square(caffe.Layer):
+    def reshape(self, bottom, top): top[0].reshape(1)
+    def forward(self, bottom, top):
+        top[0].data[...] = (bottom[0].data ** 2).sum() / 4
+        bottom[0].diff[...] = bottom[0].data / 2
+
 class Positive(caffe.Layer):
     def reshape(self, bottom, top): top[0].reshape(0, 2)
     def forward(self, bottom, top):
@@ -61,9 +67,10 @@ def solver_of(text=REGRESSION, rest=""):
     return solver
 
 
-def python(kind, bottoms, tops):
+def python(kind, bottoms, tops, rest=""):
     write("idiom_layers.py", LAYERS)
-    return layer("Python", bottoms, tops, f"python_param {{module:'idiom_layers' layer:'{kind}'}}")
+    settings = f"python_param {{ module: 'idiom_layers' layer: '{kind}' }} {rest}"
+    return layer("Python", bottoms, tops, settings)
 
 
 def close(ours, theirs):
@@ -217,6 +224,32 @@ def test_a_python_layer_is_the_users_object_and_its_tops_last():
     assert [x.type for x in solver.net.layers] == ["Python", "InnerProduct"]
     assert all(isinstance(x, caffe.Layer) for x in solver.net.layers)
     assert type(solver.net.params["a"]) is caffe._caffe.BlobVec
+
+
+def test_a_python_loss_may_write_its_diff_in_forward():
+    trunk = inputs(x=[2, 3]) + dense("x", "fc", 2)
+    ours = solver_of(trunk + python("Square", "fc", "l", "loss_weight: 1"))
+    zeros = layer("DummyData", "", "y", "dummy_data_param { shape { dim: [2, 2] } }")
+    stock = solver_of(trunk + zeros + layer("EuclideanLoss", "fc y", "l"))
+    for solver in (ours, stock):
+        solver.step(3)
+    close(ours.net.params["fc"][0].data, stock.net.params["fc"][0].data)
+
+
+def test_a_layer_computes_with_a_blob_that_is_put_in_its_list():
+    net, other = (net_of(inputs(x=[1, 2]) + dense("x", name, 1)) for name in "ab")
+    net.params["a"][1] = other.params["b"][1]
+    other.params["b"][1].data[...] = 7
+    assert net.forward()["a"].item() == 7
+
+
+def test_a_seed_restarts_the_draws_of_a_net_that_exists():
+    net = net_of(inputs(x=[1, 99]) + layer("Dropout", "x", "y", "phase: TRAIN"))
+    masks = []
+    for seed in (1, 2, 1):
+        caffe.set_random_seed(seed)
+        masks.append(net.forward(x=np.ones((1, 99)))["y"].tolist())
+    assert masks[0] == masks[2] != masks[1]
 
 
 @pytest.mark.parametrize("picker", ["Python", "Filter"])

@@ -1,5 +1,7 @@
 """A script's solver: its fast routes against the plain one, and nets on a GPU."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +12,7 @@ from support import dense, inputs, layer, wdan_task, weights, write
 from wmmd_caffe_compat.layers.memory import Memory
 from wmmd_caffe_compat.net.stepwise import Stepwise
 
+FROZEN = "param { lr_mult: 0 } param { lr_mult: 0 }"
 NET = (
     inputs(x=[4, 2, 3], y=[4, 2])
     + dense("x", "a", 6, "param { name: 'first' }")
@@ -39,14 +42,25 @@ def everything(net):
     return np.concatenate([x.ravel() for blob in blobs for x in (blob.data, blob.diff)])
 
 
-@pytest.mark.parametrize("make", [small_solver, lambda: caffe.get_solver(wdan_task())])
-def test_blobs_computed_late_are_those_of_the_step(make):
+def adapting_solver():
+    return caffe.get_solver(wdan_task())
+
+
+def solver_with_frozen_layers():
+    path, net = wdan_task(), Path("net.prototxt")
+    write(net, net.read_text().replace('top: "hidden" inner', f'top: "hidden" {FROZEN} inner'))
+    return caffe.get_solver(path)
+
+
+@pytest.mark.parametrize("make", [small_solver, adapting_solver, solver_with_frozen_layers])
+def test_blobs_computed_late_are_those_of_the_step(make, caplog):
     fast, plain = make(), make()
     plain.net.before_forward(lambda index: None)  # which makes it run layer by layer
     for solver in (fast, plain):
         solver.step(23)
         for blobs in solver.net.params.values():  # none of this may reach the step's blobs
             blobs[0].data[...] *= 0.5
+    assert ("frozen layers once" in caplog.text) == (make is solver_with_frozen_layers)
     assert_allclose(everything(fast.net), everything(plain.net), atol=2e-4)
     for solver in (fast, plain):
         solver.step(1)

@@ -40,7 +40,8 @@ class _Aliases(MetaPathFinder, Loader):
     def _finds_real_caffe(self) -> bool:
         """A folder that is merely named caffe, such as a source checkout, has no origin."""
         others = (finder for finder in sys.meta_path if not isinstance(finder, _Aliases))
-        return any(getattr(finder.find_spec("caffe", None), "origin", None) for finder in others)
+        specs = (x.find_spec("caffe", None) for x in others if hasattr(x, "find_spec"))
+        return any(spec and spec.origin for spec in specs)
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__

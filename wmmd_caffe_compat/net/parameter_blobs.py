@@ -21,25 +21,28 @@ class ParameterBlobs:
         self._module = module
         self.of_layer = {layer: _unbound_blobs(layer) for layer in module.layers}
         self.owners: dict[Learnable, Blob] = {}
-        self._holders: dict[Learnable, list[Blob]] = {}
+        self._places = {item: module.params.places(item) for item in module.params.learnables}
         self._bound: dict[Learnable, Tensor] = {}  # the storage that each parameter is a view of
         for item in module.params.learnables:
-            places = module.params.places(item)
-            blobs = self._holders[item] = [self.of_layer[layer][index] for layer, index in places]
-            memory = ParameterMemory(item.tensor)
+            blobs, memory = self._holders(item), ParameterMemory(item.tensor)
             self.owners[item], self._bound[item] = blobs[0], memory.tensor
             for blob in blobs:
                 blob.values, blob.gradients = memory, blobs[0].gradients
 
+    def _holders(self, item: Learnable) -> list[Blob]:
+        """Looked up each time, because a script may put another blob in a layer's list."""
+        return [self.of_layer[layer][index] for layer, index in self._places[item]]
+
     def synchronize(self) -> None:
         """Make the module's parameters and the script's arrays agree."""
         device = self._module.context.options.device
-        for item, blob in self.owners.items():
-            memory = blob.values
-            assert isinstance(memory, ParameterMemory)
-            memory.move_to(device)
-            if memory.tensor is not self._bound[item]:
-                self._bind(item, memory.tensor)
+        for item in self.owners:
+            blob = self.owners[item] = self._holders(item)[0]
+            if not isinstance(blob.values, ParameterMemory):
+                blob.values = ParameterMemory(blob.read(device).clone().contiguous())
+            blob.values.move_to(device)
+            if blob.values.tensor is not self._bound[item]:
+                self._bind(item, blob.values.tensor)
 
     def _bind(self, item: Learnable, storage: Tensor) -> None:
         shape, moving = item.spec.shape, self._module.context.state.moving_blobs
@@ -57,12 +60,12 @@ class ParameterBlobs:
         """Use `other`'s values, from now on, in the layers of the same names. Diffs stay apart."""
         theirs = {
             slot: blob
-            for item, blobs in other._holders.items()
-            for slot, blob in zip(item.slots, blobs, strict=True)
+            for item in other.owners
+            for slot, blob in zip(item.slots, other._holders(item), strict=True)
         }
         borrowed: dict[Learnable, Memory] = {}
-        for item, blobs in self._holders.items():
-            for slot, blob in zip(item.slots, blobs, strict=True):
+        for item in self.owners:
+            for slot, blob in zip(item.slots, self._holders(item), strict=True):
                 if source := theirs.get(slot):
                     require(
                         source.shape == blob.shape,
@@ -71,7 +74,7 @@ class ParameterBlobs:
                     )
                     borrowed.setdefault(item, source.values)
         for item, memory in borrowed.items():
-            for blob in self._holders[item]:
+            for blob in self._holders(item):
                 blob.values = memory
         self.synchronize()
 

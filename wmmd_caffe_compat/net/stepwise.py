@@ -196,7 +196,7 @@ class Stepwise:
         for blob, gradient in zip(link.bottoms, found, strict=False):
             if gradient is not None:
                 _write_diff(blob, gradient)
-        for blob, gradient in zip(self.params.of_layer[link.layer], found[count:], strict=True):
+        for blob, gradient in zip(self.params.of_layer[link.layer], found[count:], strict=False):
             if gradient is not None:
                 memory = blob.gradients
                 if not memory.is_blank:

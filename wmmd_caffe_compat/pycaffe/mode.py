@@ -20,6 +20,7 @@ class _Mode:
     on_gpu: bool = False
     gpu: int = 0
     seeds: random.Random = field(default_factory=random.Random)
+    latest_seed: list[int] = field(default_factory=list)  # a new list for each call
 
 
 _mode = _Mode()
@@ -44,6 +45,7 @@ def set_device(number: int) -> None:
 
 def set_random_seed(seed: int) -> None:
     _mode.seeds.seed(int(seed))
+    _mode.latest_seed = [int(seed) % 2**32]
 
 
 def init_log(level: int = 0, stderr: bool = True) -> None:
@@ -94,10 +96,15 @@ def new_context() -> Context:
 
 
 class ModeWatch:
-    """Tells a net or solver that the script has chosen another device since it last ran."""
+    """Tells a net or solver that the script has chosen a device or a seed since it last ran."""
 
     def __init__(self) -> None:
-        self._seen = _mode.on_gpu, _mode.gpu
+        self._seen, self._seed = (_mode.on_gpu, _mode.gpu), _mode.latest_seed
+
+    def new_seed(self) -> int | None:
+        """Setting the same seed again counts, as it restarts the draws."""
+        earlier, self._seed = self._seed, _mode.latest_seed
+        return None if earlier is self._seed else self._seed[0]
 
     def new_device(self) -> torch.device | None:
         if self._seen == (_mode.on_gpu, _mode.gpu):

@@ -1,4 +1,4 @@
-"""Moving nets that exist already to the device that a script has since chosen."""
+"""Bringing nets that exist already to the device and seed that a script has since chosen."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +17,8 @@ class Placement:
 
     def follow_mode(self) -> None:
         device, context = self._mode.new_device(), self.engines[0].module.context
+        if (seed := self._mode.new_seed()) is not None:
+            context.start_stream("script", seed)
         if device is None or device == context.options.device:
             return
         context.options = replace(context.options, device=device)

@@ -68,6 +68,8 @@ class _Bridge(torch.autograd.Function):
         for blob, tensor in zip(layer.inputs, tensors, strict=True):
             if not isinstance(blob.values, ParameterMemory):  # which is that tensor already
                 blob.write(tensor)
+        for blob in layer.bottom:  # not in `backward`: some losses write their diffs in `forward`
+            blob.gradients.clear()
         layer.user.reshape(layer.bottom, layer.top)
         layer.user.forward(layer.bottom, layer.top)
         return tuple(blob.read(ctx.device).clone() for blob in layer.top)
@@ -75,7 +77,7 @@ class _Bridge(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         layer, needed = ctx.layer, ctx.needs_input_grad[1:]
-        with _scratch_diffs([*layer.inputs, *layer.top]):
+        with _scratch_diffs([*layer.user.blobs, *layer.top]):
             for blob, gradient in zip(layer.top, gradients, strict=True):
                 blob.gradients.set(gradient)
             layer.user.backward(layer.top, list(needed[: len(layer.bottom)]), layer.bottom)
