@@ -1,3 +1,4 @@
+import os
 import re
 
 import numpy as np
@@ -61,10 +62,8 @@ def test_random_calls_match_the_recording_of_caffe(seed):
 
 
 @pytest.mark.caffe
-@pytest.mark.parametrize(
-    "seeds", [range(300, 308), pytest.param(range(300), marks=pytest.mark.slow)], ids=["few", "all"]
-)
-def test_random_calls_match_caffe_in_every_blob(seeds, tmp_path):
+def test_random_calls_match_caffe_in_every_blob(tmp_path):
+    seeds = range(int(os.environ.get("WMMD_TEST_SEQUENCES", "8")))
     faults = {
         (seed, every): compare.disagreements(sequences.run(ours, seed, every), expected)[:3]
         for seed, expected in compare.run_sequences(seeds, tmp_path).items()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from wmmd_caffe_compat.formats.files import StrPath, find
+from wmmd_caffe_compat.net.allocator import keep_freed_memory
 from wmmd_caffe_compat.net.devices import solver_device
 from wmmd_caffe_compat.solver import solver as training
 from wmmd_caffe_compat.solver.spec import SolverSpec, read_solver
@@ -26,6 +27,7 @@ class Solver:
         self._set_up(read_solver(path, [f"type={self.type}"] if self.type else []))
 
     def _set_up(self, spec: SolverSpec) -> None:
+        keep_freed_memory()
         context = new_context()
         if context.options.device.type == "cpu" and spec.param.HasField("solver_mode"):
             context.options = replace(context.options, device=solver_device(spec.param))
