@@ -1,4 +1,5 @@
 import csv
+import re
 import sys
 from pathlib import Path
 from unittest.mock import Mock
@@ -8,7 +9,9 @@ import pytest
 
 from support import (
     SHARED,
+    build,
     dense,
+    inputs,
     layer,
     metrics,
     relative_error,
@@ -20,9 +23,9 @@ from support import (
 )
 from wmmd_caffe_compat.net import frozen
 from wmmd_caffe_compat.reproduce.measuring import Cell, Reproduction
-from wmmd_caffe_compat.reproduce.runs import Outcome
+from wmmd_caffe_compat.reproduce.runs import Outcome, Runner
 from wmmd_caffe_compat.reproduce.sweeping import consensus_scores
-from wmmd_caffe_compat.reproduce.tables import Check, Table, Task, read_table, shipped_tables
+from wmmd_caffe_compat.reproduce.tables import Check, Row, Table, Task, read_table, shipped_tables
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import read_solver
 
@@ -63,8 +66,8 @@ def test_reproduce_compares_resumes_and_reports_what_is_missing(wmmd, monkeypatc
     printed = wmmd(*command)
     assert len(steps) == 30
     assert "| Quoted, published | 10.0 | 20.0 | 15.0 | quoted |" in printed
-    assert "| not measured | not measured | short on here |" in printed
-    assert "| not measured | not measured | reached |" in printed
+    assert re.search(r"not measured \| short: -\d+\.\d on here \|", printed)
+    assert re.search(r"not measured \| reached: \+\d+\.\d on here \|", printed)
     assert "Check not measured: WDAN reaches 99" in printed
     assert "wmmd data imageclef --from DIR" in printed
     assert Path("out/toy.png").stat().st_size
@@ -91,6 +94,52 @@ def test_checks_on_gaps_and_proportions(check, passes):
     cells = {(row, "task"): Cell([x], [outcome]) for row, x in accuracies.items()}
     done = Reproduction(Table("toy", "Toy", [Task("task", "", "")]), None, None, cells=cells)
     assert done.passes(Check("ours", **check)) is passes
+
+
+@pytest.mark.parametrize(
+    ("ours", "verdict"),
+    [
+        ((90.04, 79.96), "reached: +0.0 on the mean"),
+        ((95, 78), "reached: +1.5 on the mean (-2.0 on b)"),
+        ((89, 80.4), "short: -0.3 on the mean (-1.0 on a)"),
+    ],
+)
+def test_the_verdict_is_the_distance_from_the_paper_whatever_the_checks_say(ours, verdict):
+    tasks, row = [Task(x, "", "") for x in "ab"], Row("WDAN", [90, 80], "solver")
+    table = Table("toy", "Toy", tasks, [row], [Check("WDAN", at_least=50)])
+    cells = {("WDAN", task): Cell([x]) for task, x in zip("ab", ours, strict=True)}
+    printed = Reproduction(table, Runner(Path()), None, cells=cells).markdown()
+    assert f"| {verdict} |" in printed
+    assert "Check passed" in printed
+
+
+def test_a_local_file_stands_in_for_a_named_model(wmmd):
+    wmmd("train", "--solver", wdan_task(), "--out", "start")
+    file, trained = "start/m_iter_60.caffemodel", metrics("start", "summary")[0]["accuracy"]
+    table = """
+    title: Toy
+    seeds: 1
+    set: [base_lr=0, max_iter=1]
+    tasks: [{name: here, source: source.npz, target: target.npz}]
+    rows:
+      - {name: One, solver: solver.prototxt, weights: googlenet}
+      - {name: Two, solver: solver.prototxt, weights: caffenet}
+    """
+    command = ["reproduce", write("toy.yaml", table), "--offline", "--weights"]
+    for given in ([f"GoogLeNet={file}"], [file, "--row", "One"]):
+        printed = wmmd(*command, *given)
+        assert f"| **One, ours** | {100 * trained:.1f} |" in printed
+        assert "| **Two, ours** | not measured |" in printed
+        assert f"The weights of googlenet: {Path(file).absolute()}" in printed
+    build(inputs(x=[1, 2]) + dense("x", "other", 2)).save_weights("other.caffemodel")
+    for given, message in [
+        ([file], f"as in --weights googlenet={file}"),
+        ([f"vgg16={file}"], "not vgg16"),
+        (["googlenet=absent.caffemodel"], "absent.caffemodel"),
+        (["googlenet=other.caffemodel"], "other.caffemodel"),
+        ([f"googlenet={file}", "--weights", f"googlenet={file}"], "two files"),
+    ]:
+        assert message in wmmd(*command, *given, status=2)
 
 
 def test_a_suite_is_handed_over_whole(wmmd, monkeypatch):

@@ -19,6 +19,13 @@ def configure(parser: Parser) -> None:
     parser.flag(
         "task", action="append", default=[], metavar="TEXT", help="only tasks named like this"
     )
+    parser.flag(
+        "weights",
+        action="append",
+        default=[],
+        metavar="[MODEL=]FILE",
+        help="a local file that stands in for a pretrained model, such as googlenet",
+    )
     add_runner_flags(parser, "runs/reproduce")
     parser.set_defaults(command=reproduce)
 
@@ -46,7 +53,7 @@ def reproduce(arguments: argparse.Namespace) -> int:
     done = Reproduction(
         table, new_runner(arguments, arguments.offline), sources, tuple(arguments.set)
     )
-    done.measure(arguments.seeds or table.seeds, arguments.row, arguments.task)
+    done.measure(arguments.seeds or table.seeds, arguments.row, arguments.task, arguments.weights)
     picture = arguments.out / f"{table.name}.png"
     is_drawn = bool(table.figure) and draw_figure(done, picture)
     require(
@@ -62,7 +69,7 @@ def _reproduce_suite(path: Path, data: Path | None, arguments: argparse.Namespac
     from wmmd_caffe_compat.errors import require
     from wmmd_caffe_compat.formats.files import write_text
 
-    for flag in ("row", "set", "gpu", "dialect", "layers", "allow_python"):
+    for flag in ("row", "set", "weights", "gpu", "dialect", "layers", "allow_python"):
         require(
             not getattr(arguments, flag),
             f"--{flag.replace('_', '-')} does not apply to {path.stem}; leave it out",

@@ -1,8 +1,9 @@
 """Measuring a table's cells, and setting them beside the published ones."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -12,6 +13,7 @@ from wmmd_caffe_compat.data.benchmarks import Sources
 from wmmd_caffe_compat.data.named import is_named, load_arrays
 from wmmd_caffe_compat.data.samples import read_samples
 from wmmd_caffe_compat.errors import InputError, listing, require
+from wmmd_caffe_compat.formats.files import find
 
 from .baselines import feature_classifier
 from .runs import Outcome, Recipe, Runner
@@ -34,16 +36,27 @@ class Reproduction:
     settings: tuple[str, ...] = ()
     cells: dict[tuple[str, str], Cell] = field(default_factory=dict)  # by row and task
     missing: list[str] = field(default_factory=list)
+    stand_ins: dict[str, Path] = field(default_factory=dict)  # local files, by the model's name
 
-    def measure(self, seeds: int, rows: Collection[str] = (), tasks: Collection[str] = ()) -> None:
-        """`rows` and `tasks` keep those with the given names, or else with names like them."""
+    def measure(
+        self,
+        seeds: int,
+        rows: Collection[str] = (),
+        tasks: Collection[str] = (),
+        weights: Sequence[str] = (),
+    ) -> None:
+        """`rows` and `tasks` keep those with the given names, or else with names like them.
+
+        Each of `weights` is MODEL=FILE, or only FILE where the rows all start from one model.
+        """
         chosen_rows = _chosen([x for x in self.table.rows if not x.is_quoted], rows, "row")
+        self.stand_ins = _stand_ins(weights, chosen_rows)
         for task in _chosen(self.table.tasks, tasks, "task"):
             for row in chosen_rows:
                 try:
                     source, target = map(self.sources.locate, (task.source, task.target))
-                    if row.weights:
-                        self.runner.locate(row.weights, None)
+                    for name in self._weights(row):
+                        self.runner.locate(name, None)
                 except InputError as error:
                     self.missing.append(str(error))
                     continue
@@ -89,7 +102,10 @@ class Reproduction:
             ]
             counts = np.bincount(np.asarray(labels[1]), minlength=np.max(np.asarray(labels[0])) + 1)
             settings.append(f"cem_param.target_prior={','.join(map(str, counts))}")
-        return Recipe(row.solver, tuple(settings), (row.weights,) if row.weights else ())
+        return Recipe(row.solver, tuple(settings), self._weights(row))
+
+    def _weights(self, row: Row) -> tuple[str, ...]:
+        return (str(self.stand_ins.get(row.weights, row.weights)),) if row.weights else ()
 
     def by_seed(self, row: str, task: str = "") -> np.ndarray | None:
         """One cell's accuracies, or else the row's means over all tasks."""
@@ -124,10 +140,13 @@ class Reproduction:
         lines = [["", *(x or "Mean" for x in columns), "Verdict"], ["---"] * (len(columns) + 2)]
         lines += [line for row in table.rows for line in self._lines(row, columns)]
         seeds = max((len(cell.accuracies) for cell in self.cells.values()), default=0)
-        spread = f", mean ± standard deviation over {seeds} seeds" * (seeds > 1)
+        spread = f", mean ± standard deviation over {seeds} seeds" if seeds > 1 else ", of one run"
         words = {True: "passed", False: "FAILED", None: "not measured"}
         notes = [f"- Check {words[self.passes(check)]}: {check}" for check in table.checks]
         notes += [f"- Changed for this run: {' '.join(self.settings)}"] * bool(self.settings)
+        notes += [f"- The weights of {name}: {path}" for name, path in self.stand_ins.items()]
+        if (precision := self.runner.options.precision) != "float32":
+            notes.append(f"- Precision: {precision}")
         notes += [f"- Departure: {text}" for text in table.departures]
         notes += [f"- Not measured: {' '.join(x.split())}" for x in dict.fromkeys(self.missing)]
         head = [f"## {table.title}", "", f"Target accuracy in percent{spread}.", ""]
@@ -163,6 +182,25 @@ def _chosen(items: list[Any], wanted: Collection[str], what: str) -> list[Any]:
     return [x for x in items if x in kept]
 
 
+def _stand_ins(given: Sequence[str], rows: list[Row]) -> dict[str, Path]:
+    models, files = list(dict.fromkeys(row.weights for row in rows if row.weights)), {}
+    for text in given:
+        require(models, f"--weights {text}: none of these rows starts from pretrained weights")
+        name, equals, file = text.partition("=")
+        if not equals or Path(text).is_file():
+            require(
+                len(models) == 1,
+                f"--weights {text}: the rows start from {listing(models)}. Say which of them the "
+                f"file stands in for, as in --weights {models[0]}={text}",
+            )
+            name, file = models[0], text
+        model = next((x for x in models if x.lower() == name.lower()), "")
+        require(model, f"--weights {text}: these rows start from {listing(models)}, not {name}")
+        require(model not in files, f"--weights names two files for {model}; give one")
+        files[model] = find(file).absolute()
+    return files
+
+
 def _score(classifier: Any, rows: list[Any], labels: list[Any]) -> float:
     return float(classifier.fit(rows[0], labels[0], X_target=rows[1]).score(rows[1], labels[1]))
 
@@ -174,10 +212,17 @@ def _spread(values: np.ndarray | None) -> str:
 
 
 def _verdict(ours: dict[str, np.ndarray | None], published: dict[str, float]) -> str:
-    measured = {task: x.mean() for task, x in ours.items() if x is not None and task in published}
-    short = [
-        task or "the mean"
-        for task, x in measured.items()
-        if round(x, 1) < round(published[task], 1)
-    ]
-    return f"short on {', '.join(short)}" if short else "reached" * bool(measured)
+    """The distance from the published mean, or else from each figure; and every shortfall."""
+    gaps = {
+        task: round(x.mean(), 1) - round(published[task], 1)
+        for task, x in ours.items()
+        if x is not None and task in published
+    }
+    headline = [""] if "" in gaps else list(gaps)
+    short = [task for task, gap in gaps.items() if gap < 0 and task not in headline]
+    first, rest = (
+        ", ".join(f"{gaps[task]:+.1f} on {task or 'the mean'}" for task in tasks)
+        for tasks in (headline, short)
+    )
+    word = "short" if any(gaps[task] < 0 for task in headline) else "reached"
+    return f"{word}: {first}" * bool(gaps) + f" ({rest})" * bool(rest)
