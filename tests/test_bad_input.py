@@ -66,7 +66,7 @@ CASES = [
     (f"predict {MODEL} source.npz --output source.npz", "also an input"),
     (f"adapt {SOURCE} --target images", "images and the other feature rows"),
     (f"adapt {SOURCE} --target narrow.npz", "the same features"),
-    (f"adapt {SOURCE} --target nan.npz", "NaN"),
+    (f"landmarks {SOURCE} --target nan.npz", "NaN"),
     (f"adapt {SOURCE} --target pickled.npz", "pickled.npz"),
     (f"adapt {SOURCE} --target holes.csv", "line 3"),
     (f"adapt {SOURCE} --target book.xlsx", "book.xlsx"),
