@@ -107,7 +107,6 @@ def test_faults_are_named(kind):
         ((source, labels, target[:, :5]), "30 features and target rows 5"),
         ((source, labels, target * np.nan), "NaN"),
         ((source, labels * 0, target), "one class"),
-        ((source, labels), "X_target"),
     ):
         with pytest.raises(ValueError, match=message):
             kind().fit(*arguments)
@@ -122,6 +121,22 @@ def test_duplicates_tiny_classes_and_constant_columns(options):
     model = LandmarkClassifier(**options).fit(source, labels, X_target=target)
     assert model.score(target, truth) > 0.9
     assert all(len(source) - 1 in rows for rows in model.landmarks_.values())
+
+
+@CLASSIFIERS
+def test_without_a_target_they_fit_the_source(kind):
+    source, labels, _, _ = domains(width=6)
+    model = kind().fit(source[::2], labels[::2])
+    assert model.score(source[1::2], labels[1::2]) > 0.9
+    assert model.predict_proba(source).argmax(1).tolist() == model.predict(source).tolist()
+
+
+@CLASSIFIERS
+def test_a_wild_cell_spoils_only_its_row(kind):
+    source, labels, target, truth = domains(width=6)
+    clean = kind().fit(source, labels, target).score(target, truth)
+    target[7, 0] = -9999
+    assert kind().fit(source, labels, target).score(target, truth) > clean - 0.04
 
 
 def test_no_scale_survives(caplog):

@@ -2,6 +2,7 @@
 
 Give the target as `fit(X, y, X_target=...)`. In a Pipeline, whose earlier steps must see both
 domains, stack its rows under the source's and label them -1. `predict` takes target rows.
+Without a target they fit the source alone.
 """
 
 import logging
@@ -12,16 +13,19 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from wmmd_caffe_compat.errors import require
 
 from .kernel_learning import Machine, train_machine
 from .landmark_selection import select_landmarks
+from .scaling import Scaling
 from .subspaces import flow_factor_of, geodesic_flow_factor, principal_axes
 
 log = logging.getLogger(__name__)
@@ -29,6 +33,7 @@ log = logging.getLogger(__name__)
 UNLABELLED = ("-1", "-1.0")  # as text, which labels of any type can be compared with
 # Rows count as histograms when they are non-negative, this wide, and this often zero.
 MIN_HISTOGRAM_BINS, MIN_HISTOGRAM_ZEROS = 32, 0.1
+LIMIT = 20  # standard deviations: a rare word's count may lie that far out, and a wild cell further
 DEFAULT_PENALTY = 1024.0
 PENALTIES = 2.0 ** np.arange(4, 15, 2)
 
@@ -42,21 +47,17 @@ def are_histograms(*domains: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class Standardizer:
-    """One domain's preprocessing. Constant columns become zero."""
+    """One domain's preprocessing."""
 
     by_row_sum: bool
-    mean: np.ndarray
-    gain: np.ndarray
+    scaling: Scaling
 
     @classmethod
     def of(cls, rows: np.ndarray, by_row_sum: bool) -> Self:
-        rows = _shares(rows) if by_row_sum else rows
-        mean, spread = rows.mean(0, dtype=np.float64), rows.std(0, dtype=np.float64)
-        return cls(by_row_sum, mean, 1 / np.where(np.ptp(rows, axis=0) > 0, spread, np.inf))
+        return cls(by_row_sum, Scaling.of(_shares(rows) if by_row_sum else rows, limit=LIMIT))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        centred = (_shares(rows) if self.by_row_sum else rows) - self.mean
-        return np.multiply(centred, self.gain, out=centred).astype(np.float32)
+        return self.scaling(_shares(rows) if self.by_row_sum else rows)
 
 
 def _shares(rows: np.ndarray) -> np.ndarray:
@@ -64,36 +65,44 @@ def _shares(rows: np.ndarray) -> np.ndarray:
     return rows / np.where(sums > 0, sums, 1)
 
 
-class Adapter(ClassifierMixin, BaseEstimator):
+def _marks_of_target(labels: np.ndarray) -> np.ndarray:
+    """Beside a single other label, -1 can only be the second class."""
+    marked = np.isin(labels.astype(str), UNLABELLED)
+    return marked & (len(set(labels[~marked])) > 1)
+
+
+class FeatureAdapter(ClassifierMixin, BaseEstimator):
     normalize_rows: bool | Literal["auto"]
 
     def fit(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None = None) -> Self:
         floats = [np.float64, np.float32]
-        source, labels = validate_data(self, X, dtype=floats), column_or_1d(y)
-        require(len(source) == len(labels), f"X has {len(source)} rows and y {len(labels)} labels")
-        if X_target is None:
-            is_target = np.isin(labels.astype(str), UNLABELLED)
-            require(is_target.any(), "give the target as X_target, or as rows of X labelled -1")
-            source, target, labels = source[~is_target], source[is_target], labels[~is_target]
+        source, labels = validate_data(self, X, y, dtype=floats)
+        if X_target is not None:
+            target = check_array(X_target, dtype=floats, copy=X_target is X, input_name="X_target")
+        elif (is_target := _marks_of_target(labels)).any():
+            source, target = source[~is_target], source[is_target]
+            labels = np.array(labels[~is_target].tolist())
         else:
-            target = check_array(X_target, dtype=floats, input_name="X_target")
+            target = source
+        check_classification_targets(labels)
         require(
             source.shape[1] == target.shape[1],
             f"source rows have {source.shape[1]} features and target rows {target.shape[1]}",
         )
-        require(len(target) > 1, "the target needs at least two rows")
         self.classes_, classes = np.unique(labels, return_inverse=True)
         require(len(self.classes_) > 1, "the source has one class or none; it needs two or more")
+        require(len(target) > 1, "the target needs at least two rows")
         by_sum = (
             are_histograms(source, target)
             if self.normalize_rows == "auto"
             else bool(self.normalize_rows)
         )
         self.target_standardizer_ = Standardizer.of(target, by_sum)
-        source, target = Standardizer.of(source, by_sum)(source), self.target_standardizer_(target)
+        scaled = self.target_standardizer_(target)
+        source = scaled if source is target else Standardizer.of(source, by_sum)(source)
         # NumPy, SciPy and torch each have their own threads, which starve one another in turn.
         with threadpool_limits(1, user_api="blas"):
-            self._adapt(source, classes, target)
+            self._adapt(source, classes, scaled)
         return self
 
     def _target_rows(self, X: ArrayLike) -> np.ndarray:
@@ -104,16 +113,27 @@ class Adapter(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         rows = self._target_rows(X)
-        return self.classes_[self._classify(rows)]
+        return self.classes_[self._probabilities(rows).argmax(1)]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Of an SVM, the softmax of its scores, which ranks rows and is not calibrated."""
+        return self._probabilities(self._target_rows(X))
 
     def _adapt(self, source: np.ndarray, classes: np.ndarray, target: np.ndarray) -> None:
         raise NotImplementedError
 
-    def _classify(self, rows: np.ndarray) -> np.ndarray:
+    def _probabilities(self, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
 
-class _Projecting(Adapter):
+def probabilities_of(estimator: Any, rows: np.ndarray) -> np.ndarray:
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(rows)
+    scores = estimator.decision_function(rows).astype(float)
+    return softmax(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, axis=1)
+
+
+class _Projecting(TransformerMixin, FeatureAdapter):
     """Maps both domains linearly into one space, and trains `estimator` there."""
 
     def __init__(
@@ -136,8 +156,8 @@ class _Projecting(Adapter):
         """Target rows in the common space."""
         return self._target_rows(X) @ self.components_
 
-    def _classify(self, rows: np.ndarray) -> np.ndarray:
-        return self.estimator_.predict(rows @ self.components_)
+    def _probabilities(self, rows: np.ndarray) -> np.ndarray:
+        return probabilities_of(self.estimator_, rows @ self.components_)
 
     def _maps(
         self, source_axes: np.ndarray, target_axes: np.ndarray
@@ -173,7 +193,7 @@ class SubspaceAlignmentClassifier(_Projecting):
         return KNeighborsClassifier(1)
 
 
-class LandmarkClassifier(Adapter):
+class LandmarkClassifier(FeatureAdapter):
     """Landmark adaptation (Gong, Grauman and Sha, ICML 2013).
 
     Args:
@@ -212,6 +232,7 @@ class LandmarkClassifier(Adapter):
             self.max_rows >= max(len(self.classes_), 2),
             f"max_rows must be at least the {len(self.classes_)} classes",
         )
+        has_target = source is not target
         kept = self._subsample(classes, "source")
         source, classes = source[kept], classes[kept]
         target = target[self._subsample(np.zeros(len(target), int), "target")]
@@ -229,12 +250,12 @@ class LandmarkClassifier(Adapter):
             return found
 
         with ThreadPoolExecutor(2) as pool:
-            parts = list(pool.map(tasks, dimensions, wholes))
+            parts = list(pool.map(tasks, dimensions, wholes)) if has_target else []
         chosen = {key: rows for part in parts for key, (rows, _) in part.items()}
         factors = [factor for part in parts for _, factor in part.values()]
         self.landmarks_ = {key: kept[rows] for key, rows in chosen.items()}
         training = np.unique(np.concatenate(list(chosen.values()) or [np.arange(len(source))]))
-        if not chosen:
+        if has_target and not chosen:
             log.warning("No scale selects landmarks, so all source rows train, on the plain GFK")
         machine = self._train(source, classes, training, factors or wholes)
         self.kernel_weights_ = machine.kernel_weights[: len(chosen)]
@@ -271,8 +292,8 @@ class LandmarkClassifier(Adapter):
             key=lambda x: (x.scores(source[held_out]).argmax(1) == classes[held_out]).sum(),
         )
 
-    def _classify(self, rows: np.ndarray) -> np.ndarray:
-        return self.machine_.scores(rows).argmax(1)
+    def _probabilities(self, rows: np.ndarray) -> np.ndarray:
+        return softmax(self.machine_.scores(rows).astype(float), axis=1)
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         """(rows, classes) one-versus-all SVM scores."""

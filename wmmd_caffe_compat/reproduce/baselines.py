@@ -8,15 +8,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from wmmd_caffe_compat.adaptation.classifiers import (
-    Adapter,
+    FeatureAdapter,
     GFKClassifier,
     LandmarkClassifier,
     SubspaceAlignmentClassifier,
+    probabilities_of,
 )
 from wmmd_caffe_compat.errors import require
 
 
-class _SourceOnlySVM(Adapter):
+class _SourceOnlySVM(FeatureAdapter):
     """A linear SVM on the same preprocessing, with C chosen by cross-validation on the source."""
 
     normalize_rows = "auto"
@@ -25,8 +26,8 @@ class _SourceOnlySVM(Adapter):
         search = GridSearchCV(LinearSVC(dual=False), {"C": np.logspace(-5, -2, 4)}, cv=3)
         self.search_ = search.fit(source, classes)
 
-    def _classify(self, rows: np.ndarray) -> np.ndarray:
-        return self.search_.predict(rows)
+    def _probabilities(self, rows: np.ndarray) -> np.ndarray:
+        return probabilities_of(self.search_, rows)
 
 
 def feature_classifier(name: str, dimension: int) -> Any:

@@ -1,0 +1,139 @@
+"""Several opinions on the target's classes, weighed by evidence that needs no target label.
+
+Without labels no one account of a shift can be proved, so each gets the say that its evidence
+earns, and the model of the source always keeps some.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, expit, softmax
+
+from .probabilities import normalized, one_hot, total_variation, under_label_shift, with_proportions
+from .source_model import SourceModel
+from .structure import Clustering, Structure
+
+LABEL_SHIFT_DAMPING, TRIAL_DAMPING = 0.15, 0.05
+GENTLE = Clustering(start=0.7, distance=0.45, size=0.7, neighbours=0, shrinkage=0.35, sharpness=2)
+BOLD = Clustering(start=0.4, distance=0.5, size=0.5, neighbours=0.6, shrinkage=0.6)
+BOLD_BALANCING = 0.55  # how far its start is moved back to the source's proportions
+
+
+@dataclass(frozen=True)
+class Evidence:
+    skill: float  # the share of the labels' entropy that the source model removes, held out
+    spread: float  # log of the scores' size on the target over that on the source
+    dispute: float  # total variation between the members' probabilities on the target
+    proportion_dispute: float  # the same between their estimates of its proportions
+    clustering: float  # how far neighbouring source rows share a class
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How much say each opinion gets. A pair is the midpoint and width of a smooth threshold."""
+
+    plain: float = 0.7
+    source: float = 0.5
+    label_shift: float = 0.8
+    neighbours: float = 1.1
+    clusters: float = 1.0
+    realigned: float = 1.2
+    wdan: float = 1.0
+    max_spread: tuple[float, float] = (0.9, 0.07)
+    max_proportion_dispute: tuple[float, float] = (0.065, 0.02)
+    min_dispute: tuple[float, float] = (0.11, 0.02)
+    min_clustering: float = 0.25
+
+    def trust(self, evidence: Evidence) -> float:
+        """Scores that collapse or explode mean that the source model does not carry over."""
+        return 1 - _above(abs(evidence.spread), self.max_spread)
+
+    def weights(self, evidence: Evidence) -> dict[str, float]:
+        agreed = 1 - _above(evidence.proportion_dispute, self.max_proportion_dispute)
+        has_clusters = evidence.clustering >= self.min_clustering and self.trust(evidence) > 0.5
+        says = {
+            "plain": self.plain,
+            "source": self.source,
+            "label shift": self.label_shift * agreed,
+            "neighbours": self.neighbours,
+            "clusters": self.clusters,
+            "realigned": self.realigned * _above(evidence.dispute, self.min_dispute),
+            "wdan": self.wdan * has_clusters,
+        }
+        trust, total = self.trust(evidence), sum(says.values())
+        weights = {name: trust * say / total for name, say in says.items()}
+        return weights | {"plain": weights["plain"] + 1 - trust}
+
+
+RULE = Rule()
+
+
+def _above(value: float, threshold: tuple[float, float]) -> float:
+    return float(expit((value - threshold[0]) / threshold[1]))
+
+
+class Committee:
+    """`opinions` are (target rows, classes) probabilities. The caller adds "wdan" if it is wanted.
+
+    With known `proportions`, every opinion starts from them.
+    """
+
+    def __init__(
+        self,
+        model: SourceModel,
+        source: Structure,
+        target: Structure,
+        target_rows: np.ndarray,
+        proportions: np.ndarray | None = None,
+    ) -> None:
+        scores = model.members_scores(target_rows)
+        self.evidence = _evidence(model, source, scores)
+        self.weights = RULE.weights(self.evidence)
+        self.members = softmax(scores, axis=2)
+        self.unadapted = start = softmax(model.pooled(scores), axis=1)
+        # Where no straight line parts the classes, plain logistic regression is no safe fallback.
+        plain = self.members[0] if model.weights[0] > model.weights.max() / 2 else start
+        if proportions is None:
+            shifted = under_label_shift(start, model.prior, LABEL_SHIFT_DAMPING)
+            balance = (model.prior / (start.mean(0) + 1e-3)) ** BOLD_BALANCING
+        else:
+            plain, start = (with_proportions(x, proportions) for x in (plain, start))
+            shifted, balance = start, np.ones_like(proportions)
+        self.opinions = {
+            "plain": plain,
+            "source": start,
+            "label shift": shifted,
+            "neighbours": target.smoothed(start),
+            "clusters": target.clustered(start, GENTLE),
+            "realigned": target.clustered(normalized(start * balance.astype(np.float32)), BOLD),
+        }
+
+    def pooled(self) -> np.ndarray:
+        return pool(self.opinions, self.weights)
+
+
+def pool(opinions: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarray:
+    return normalized(np.sum([weights[name] * x for name, x in opinions.items()], axis=0))
+
+
+def _evidence(model: SourceModel, source: Structure, scores: np.ndarray) -> Evidence:
+    members = softmax(scores, axis=2)
+    estimates = np.stack(
+        [under_label_shift(x, model.prior, TRIAL_DAMPING).mean(0) for x in members]
+    )
+    # Measured from zero and not from their mean, or a target of one class would seem collapsed.
+    on_target, on_source = model.pooled(scores), model.held_out
+    spreads = [np.sqrt(np.square(x).mean()) + 1e-3 for x in (on_target, on_source)]
+    doubt = entr(softmax(on_source, axis=1)).sum(1).mean() / entr(model.prior).sum()
+    return Evidence(
+        skill=float(1 - doubt),
+        spread=float(np.log(spreads[0] / spreads[1])),
+        dispute=_dispute(members, model.weights),
+        proportion_dispute=_dispute(estimates, model.weights),
+        clustering=source.agreement(one_hot(model.classes, len(model.prior))),
+    )
+
+
+def _dispute(views: np.ndarray, weights: np.ndarray) -> float:
+    mean = np.tensordot(weights, views, 1)
+    return float(weights @ [total_variation(view, mean) for view in views])

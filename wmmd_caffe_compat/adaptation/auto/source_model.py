@@ -1,0 +1,138 @@
+"""A calibrated model of the source alone: logistic regressions and extra trees.
+
+They fit the source about equally well and part ways outside it. That makes their mean steadier
+under a shift than any one of them, and their disagreement a measure of the shift.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, log_softmax, softmax
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from wmmd_caffe_compat.adaptation.scaling import Scaling
+
+from .probabilities import calibration, logarithm, one_hot, shares
+
+FOLDS = 4
+STRENGTHS = 4.0 ** np.arange(-1, 7)  # scikit-learn's C, times the rows' total variance
+OTHER_STRENGTHS = (1 / 16, 16)  # relative to the one that cross-validation chose
+PLAIN_LIMIT = 10  # deviations, on the source's own scale
+TREES, ROWS_PER_TREE = 100, 5000
+MAX_TREE_CELLS = 1_000_000  # rows times classes, since every node stores a share for each class
+LOSS_SENSITIVITY = 3  # a member that learns nothing weighs e⁻³ of a perfect one
+
+
+@dataclass(frozen=True)
+class Member:
+    scores: Callable[[np.ndarray], np.ndarray]  # calibrated, from unscaled rows
+    held_out: np.ndarray  # the same for each source row, from a fit that left the row out
+    loss: float
+
+
+class SourceModel:
+    """`scaling` may come from both domains. The first member, `plain`, sees only the source."""
+
+    def __init__(self, rows: np.ndarray, classes: np.ndarray, scaling: Scaling, seed: int) -> None:
+        self.classes, self.prior = classes, shares(classes, 0)
+        self._folds = _folds(classes, seed)
+        own = Scaling.of(rows, limit=PLAIN_LIMIT)
+        plain, strength = self._best_regression(own(rows), own, STRENGTHS)
+        scaled, self.members = scaling(rows), [plain]
+        for factor in OTHER_STRENGTHS:
+            self.members.append(self._best_regression(scaled, scaling, [strength * factor])[0])
+        if min(len(rows), ROWS_PER_TREE) * len(self.prior) <= MAX_TREE_CELLS:
+            self.members.append(self._trees(scaled, scaling, seed))
+        losses = np.array([member.loss for member in self.members]) / entr(self.prior).sum()
+        self.weights = softmax(-LOSS_SENSITIVITY * losses).astype(np.float32)
+        self.held_out = self.pooled(np.stack([member.held_out for member in self.members]))
+
+    @property
+    def accuracy(self) -> float:
+        """On source rows that were left out."""
+        return float(np.mean(self.held_out.argmax(1) == self.classes))
+
+    def members_scores(self, rows: np.ndarray) -> np.ndarray:
+        """(members, rows, classes)"""
+        return np.stack([member.scores(rows) for member in self.members])
+
+    def pooled(self, members_scores: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.weights, members_scores, 1)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self.pooled(self.members_scores(rows))
+
+    def _member(self, scores: Callable[[np.ndarray], np.ndarray], held_out: np.ndarray) -> Member:
+        calibrated = calibration(held_out, one_hot(self.classes, len(self.prior)))
+        held_out = calibrated(held_out)
+        loss = -log_softmax(held_out, axis=1)[np.arange(len(held_out)), self.classes].mean()
+        return Member(lambda rows: calibrated(scores(rows)), held_out, float(loss))
+
+    def _best_regression(
+        self, scaled: np.ndarray, scaling: Scaling, strengths: np.ndarray | list[float]
+    ) -> tuple[Member, float]:
+        """Weakens the penalty for as long as that clearly helps on the rows left out."""
+        fits = [LogisticRegression(warm_start=True, max_iter=100, tol=1e-3) for _ in range(FOLDS)]
+        variance = max(float(scaled.var(0).sum()), 1e-6)
+        found: list[tuple[Member, float]] = []
+        for strength in strengths:
+            for fit in fits:
+                fit.C = strength / variance
+            member = self._regression(scaled, scaling, fits)
+            if found and member.loss > (best := found[-1][0].loss) - max(0.002, 0.01 * best):
+                break
+            found.append((member, strength))
+        return found[-1]
+
+    def _regression(
+        self, scaled: np.ndarray, scaling: Scaling, fits: list[LogisticRegression]
+    ) -> Member:
+        """The mean of the folds' models, which saves a last fit on all rows."""
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            parts = [
+                _coefficients(fit.fit(scaled[self._folds != n], self.classes[self._folds != n]))
+                for n, fit in enumerate(fits)
+            ]
+        mean = np.mean(parts, axis=0)
+        held_out = _linear(scaled, mean)
+        for number, part in enumerate(parts):
+            held_out[self._folds == number] = _linear(scaled[self._folds == number], part)
+        return self._member(lambda rows: _linear(scaling(rows), mean), held_out)
+
+    def _trees(self, scaled: np.ndarray, scaling: Scaling, seed: int) -> Member:
+        forest = ExtraTreesClassifier(
+            TREES,
+            min_samples_leaf=2,
+            bootstrap=True,
+            max_samples=min(len(scaled), ROWS_PER_TREE),
+            oob_score=True,
+            random_state=seed,
+        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of tiny sources
+            forest.fit(scaled, self.classes)
+        return self._member(
+            lambda rows: logarithm(forest.predict_proba(scaling(rows)), 0.02),
+            logarithm(forest.oob_decision_function_, 0.02),
+        )
+
+
+def _folds(classes: np.ndarray, seed: int) -> np.ndarray:
+    """Each class is dealt out in turn. A class's only row is in no fold, so every fit has it."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
+    folds = np.empty(len(classes), int)
+    folds[order] = np.arange(len(classes)) % FOLDS
+    return np.where(np.bincount(classes)[classes] > 1, folds, -1)
+
+
+def _coefficients(fit: LogisticRegression) -> np.ndarray:
+    """(columns + 1, classes), with the intercepts last."""
+    both = np.vstack([fit.coef_.T, fit.intercept_]).astype(np.float32)
+    return np.hstack([-both, both]) / 2 if both.shape[1] == 1 else both
+
+
+def _linear(rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return rows @ coefficients[:-1] + coefficients[-1]
