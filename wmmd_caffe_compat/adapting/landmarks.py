@@ -10,10 +10,7 @@ from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.drawing.figures import figure, printable
 from wmmd_caffe_compat.formats.tables import write_csv
 
-from .predictions import PREDICTIONS
-
 THUMBNAIL, PER_SIDE, MAX_CLASSES = 72, 6, 40
-FILES = (PREDICTIONS, "landmarks.csv", "landmarks.png")
 
 
 def write_landmarks(out: Path, model: LandmarkClassifier, source: Samples) -> None:

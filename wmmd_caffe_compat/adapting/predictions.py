@@ -1,16 +1,54 @@
-"""The predictions file that `wmmd adapt` and `wmmd landmarks` both write."""
+"""The CSV files of a result."""
 
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
 
-from wmmd_caffe_compat.formats.tables import write_csv
+from wmmd_caffe_compat.formats.files import whole_file
+from wmmd_caffe_compat.formats.tables import csv_text
+
+if TYPE_CHECKING:
+    from .model import Model
 
 PREDICTIONS = "predictions.csv"
+BLOCK_ROWS = 50_000
 
 
-def write_predictions(path: Path, ids: list[str], names: np.ndarray, scores: np.ndarray) -> None:
-    best = softmax(scores, axis=1).max(1)
-    rows = zip(ids, names[scores.argmax(1)].tolist(), (f"{x:.6f}" for x in best), strict=True)
-    write_csv(path, ("id", "label", "confidence"), rows)
+def _lines(texts: Iterable[tuple[object, ...]], numbers: np.ndarray) -> str:
+    cells = zip(*(map("{:.6f}".format, column.tolist()) for column in numbers.T), strict=True)
+    first, *others = map(operator.add, texts, cells)
+    return csv_text(first, others)
+
+
+def prediction_lines(
+    ids: Sequence[str],
+    names: np.ndarray,
+    probabilities: np.ndarray,
+    unfamiliar: np.ndarray | None = None,
+    with_header: bool = True,
+) -> Iterator[str]:
+    """The text of predictions.csv, a block at a time."""
+    extra = {} if unfamiliar is None else {"unfamiliar": unfamiliar}
+    if with_header:
+        yield csv_text(("id", "label", "confidence", *extra, *(f"p_{x}" for x in names)), [])
+    for first in range(0, len(ids), BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        block = probabilities[rows]
+        numbers = np.column_stack([block.max(1), *(x[rows] for x in extra.values()), block])
+        yield _lines(zip(ids[rows], names[block.argmax(1)].tolist(), strict=True), numbers)
+
+
+def write_lines(path: Path, lines: Iterator[str]) -> None:
+    with whole_file(path) as scratch, scratch.open("wb") as file:
+        file.writelines(text.encode(errors="surrogateescape") for text in lines)
+
+
+def write_proportions(path: Path, model: "Model") -> None:
+    estimate, low, high = model.proportions
+    # Rounded outwards, so that the interval still holds what it held.
+    numbers = np.column_stack([estimate, np.floor(low * 1e6) / 1e6, np.ceil(high * 1e6) / 1e6])
+    header = csv_text(("label", "proportion", "low", "high"), [])
+    write_lines(path, iter([header, _lines(zip(model.class_names.tolist()), numbers)]))

@@ -1,32 +1,32 @@
-"""From a user's two datasets to the prototxts that adapt between them."""
+"""Training a net on the encoded rows, by one of the shipped prototxts."""
 
-import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from wmmd_caffe_compat.data.arrays import as_items
-from wmmd_caffe_compat.data.images import ImageFormat
+from wmmd_caffe_compat.adaptation.scaling import Scaling
+from wmmd_caffe_compat.data.dataset import ArrayDataset
 from wmmd_caffe_compat.data.office import list_text
-from wmmd_caffe_compat.data.order import loader_threads
-from wmmd_caffe_compat.data.samples import DomainPair, Samples
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.files import find, whole_file
-from wmmd_caffe_compat.formats.mixed_batches import NO_LABEL
+from wmmd_caffe_compat.formats.files import find, whole_file, write_text
 from wmmd_caffe_compat.formats.text import read_prototxt, to_prototxt
 from wmmd_caffe_compat.formats.weights import SavedLayer, write_weights
+from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.net.loading import read_net
-from wmmd_caffe_compat.solver.folder import RunFolder
+from wmmd_caffe_compat.solver.solver import Solver
+from wmmd_caffe_compat.solver.spec import solver_spec
 
-log = logging.getLogger(__name__)
+from .backbones import Backbone
+from .classifier import STANDARDIZE, add_clip, scaling_blobs, set_blobs
+from .task import Domain, Settings
 
-MAX_SMALL_SIDE = 64  # larger images count as photographs
-LENET_SIDE = 28
-INSPECTED_IMAGES = 32
-PLUS = "wdan-plus"
+SOLVER, NET, SCALING = "adapt_solver.prototxt", "adapt_net.prototxt", "standardize.caffemodel"
+MAX_STRETCH = 10
 
 
 @dataclass(frozen=True)
@@ -34,148 +34,133 @@ class Template:
     net: str
     solver: str
     plus_solver: str
-    weights: str = ""
+    most_rows: tuple[int, int]  # of the source and of the target; more do not help, or not fit
+    rows_per_run: float = math.inf  # a larger source trains longer, in proportion
+    classes_per_run: int = 100  # and so does one with more classes
 
 
-_TUNED, _FROZEN = "photos/solver", "photos/frozen_solver"
+_PHOTOS = "photos/solver", "photos/plus_solver", (10_000, 10_000)
 TEMPLATES = {
-    "lenet": Template("digits/lenet", "digits/solver", "digits/plus_solver"),
-    "mlp": Template("features/mlp", "features/solver", "features/plus_solver"),
-    "resnet18": Template("photos/resnet18", _FROZEN, "photos/frozen_plus_solver", "resnet18"),
-    "resnet50": Template("photos/resnet50", _FROZEN, "photos/frozen_plus_solver", "resnet50"),
-    "vgg16": Template("photos/vgg16", "photos/vgg16_solver", "photos/frozen_plus_solver", "vgg16"),
-    "caffenet": Template("photos/caffenet", _TUNED, "photos/plus_solver", "caffenet"),
-    "googlenet": Template("photos/googlenet", _TUNED, "photos/plus_solver", "googlenet"),
+    "features": Template(
+        "features/mlp", "features/solver", "features/plus_solver", (20_000, 10_000), 10_000
+    ),
+    "lenet": Template("digits/lenet", "digits/solver", "digits/plus_solver", (100_000, 100_000)),
+    "caffenet": Template("photos/caffenet", *_PHOTOS),
+    "googlenet": Template("photos/googlenet", *_PHOTOS),
 }
 
 
-def _some_images(samples: Samples) -> list[np.ndarray]:
-    rows = np.unique(np.linspace(0, len(samples) - 1, INSPECTED_IMAGES).astype(int))
-    if samples.images:
-        return [ImageFormat(color=None).load(samples.images.paths[row]) for row in rows]
-    return list(np.asarray(samples.rows)[rows])
+class Recipe:
+    """A template fitted to a task. `auto` takes the recipe of wdan-plus."""
 
+    def __init__(
+        self,
+        backbone: Backbone,
+        classes: np.ndarray,
+        proportions: np.ndarray | None,
+        settings: Settings,
+    ) -> None:
+        template, method = TEMPLATES[backbone.recipe], settings.method
+        is_plus = method in ("auto", "wdan-plus")
+        name = template.plus_solver if is_plus else template.solver
+        self.net = read_net(f"prototxt/{template.net}.prototxt").param
+        self.solver = read_prototxt(find(f"prototxt/{name}.prototxt"), pb.SolverParameter)
+        self._backbone, self._settings = backbone, settings
+        self._data: dict[str, Domain] = {}
+        self._scaling: Scaling | None = None
+        self.solver.net, self.solver.random_seed = NET, settings.seed
+        self.solver.ClearField("snapshot_prefix")
+        self.solver.MergeFrom(pb.SolverParameter(method="WDAN" if is_plus else method.upper()))
+        if proportions is not None:
+            self.solver.cem_param.target_prior[:] = proportions.tolist()
+        count = int(classes.max()) + 1
+        *_, classifier = (x for x in self.net.layer if x.type == "InnerProduct")
+        was = classifier.inner_product_param.num_output
+        for layer in self.net.layer:  # GoogLeNet has side classifiers too
+            if layer.inner_product_param.num_output == was:
+                layer.inner_product_param.num_output = count
+        rows = min(len(classes), template.most_rows[0])
+        self._stretch(max(rows / template.rows_per_run, count / template.classes_per_run, 1))
+        if backbone.recipe == "features":
+            add_clip(self.net, Scaling.limit)
+        # Settled now, so that a mistyped setting is refused before any work.
+        self.steps = solver_spec(self.solver, self.net, settings.overrides).param.max_iter
+        require(self.steps > 0, "max_iter must be positive")
 
-def _are_features(samples: Samples) -> bool:
-    return samples.rows is not None and samples.rows.ndim == 2
+    def _stretch(self, factor: float) -> None:
+        def longer(message: Any, *fields: str) -> None:
+            for name in filter(message.HasField, fields):
+                setattr(message, name, round(getattr(message, name) * min(factor, MAX_STRETCH)))
 
+        longer(self.solver, "max_iter", "stepsize", "display")
+        longer(self.solver.cem_param, "start_iter", "interval")
+        for layer in self.net.layer:
+            longer(layer, "loss_start_iter", "loss_ramp_iter")
 
-def choose_net(task: DomainPair, wanted: str | None) -> str:
-    source, target = task.source, task.target
-    require(
-        _are_features(source) == _are_features(target),
-        f"one of {source.name} and {target.name} holds images and the other feature rows",
-    )
-    if _are_features(source):
-        require(wanted in (None, "mlp"), f"--net {wanted} takes images; feature rows need mlp")
-        return "mlp"
-    require(wanted != "mlp", "--net mlp takes feature rows, not images")
-    side = np.median([max(image.shape[:2]) for image in _some_images(source)])
-    return wanted or ("lenet" if side <= MAX_SMALL_SIDE else "resnet50")
+    def connect(self, source: Domain, target: Domain, scaling: Scaling | None = None) -> None:
+        """Point the two data layers at these rows."""
+        self._scaling = scaling
+        for layer, domain in zip(self.net.layer, (source, target), strict=False):
+            if layer.type == "ImageData" and domain.paths is None:
+                _read_arrays_instead(layer)
+            is_listed = layer.type == "ImageData"
+            block = layer.image_data_param if is_listed else layer.array_data_param
+            block.source = layer.name + ("_list.txt" if is_listed else "_rows.npz")
+            self._data[block.source] = domain
+            if domain.rows.ndim == 4 and not is_listed:
+                transform = layer.transform_param
+                transform.scale = self._backbone.preprocessing.scale
+                transform.ClearField("force_gray")
+                setattr(transform, "force_color" if domain.rows.shape[3] == 3 else "force_gray", 1)
 
-
-def _save_arrays(path: Path, x: np.ndarray, classes: np.ndarray | None) -> None:
-    with whole_file(path) as scratch:
-        np.savez(scratch, allow_pickle=False, x=x, **({} if classes is None else {"y": classes}))
-
-
-def _is_grey(image: np.ndarray) -> bool:
-    return bool((image == image[..., :1]).all())
-
-
-def _small_images(samples: Samples, form: ImageFormat) -> np.ndarray:
-    """In RGB order, as array files hold them."""
-    if samples.images:
-        return np.stack(list(loader_threads().map(form.load, samples.images.paths)))[..., ::-1]
-    return as_items(np.asarray(samples.rows), form)[..., ::-1]
-
-
-def _fit_range(transform: pb.TransformationParameter, images: np.ndarray) -> None:
-    """The background goes to 0, which is also what distortion pads with, and the ink to about 1."""
-    background = float(
-        np.median(np.concatenate([images[:, [0, -1]], images[:, :, [0, -1]]], axis=None))
-    )
-    transform.mean_value[:] = [background] if background else []
-    transform.scale = 1 / (
-        max(float(images.max()) - background, background - float(images.min())) or 1
-    )
-
-
-def _connect(
-    layer: pb.LayerParameter,
-    samples: Samples,
-    classes: np.ndarray | None,
-    name: str,
-    color: bool,
-    folder: RunFolder,
-) -> None:
-    """Write a domain's data in the form that its layer reads, with classes as numbers."""
-    if layer.type == "ImageData" and samples.images:
-        path = folder.path / f"{layer.name}_list.txt"
-        labels = np.full(len(samples), NO_LABEL) if classes is None else classes
-        folder.write(
-            path.name, list_text(list(zip(samples.images.paths, labels.tolist(), strict=True)))
+    def new_solver(self, record: Callable[..., None]) -> Solver:
+        """It reads and writes no file, except for pretrained weights."""
+        source, target = (
+            ArrayDataset(name, domain.rows, None if name.startswith("target") else domain.classes)
+            for name, domain in self._data.items()
         )
-        layer.image_data_param.source = str(path.absolute())
+        options = replace(self._settings.options, datasets={x.name: x for x in (source, target)})
+        spec = solver_spec(self.solver, self.net, self._settings.overrides, Path(SOLVER))
+        weights = [self._backbone.weights] if self._backbone.weights else []
+        solver = Solver(spec, None, weights, Context(options), keeps_records=False, record=record)
+        if self._scaling:
+            set_blobs(solver.net, {STANDARDIZE: scaling_blobs(self._scaling)})
+        return solver
+
+    def write(self, folder: Path) -> None:
+        """The prototxts and their data, for `wmmd-solve`."""
+        solver = pb.SolverParameter()
+        solver.CopyFrom(self.solver)
+        if self._scaling:
+            layer = SavedLayer(pb.LayerParameter(name=STANDARDIZE), scaling_blobs(self._scaling))
+            write_weights(folder / SCALING, "", [layer])
+            solver.weights.append(SCALING)
+        elif self._backbone.weights:
+            named = self._settings.weights
+            solver.weights.append(str(find(named).absolute()) if named else self._backbone.recipe)
+        write_text(folder / SOLVER, to_prototxt(solver))
+        write_text(folder / NET, to_prototxt(self.net))
+        for name, domain in self._data.items():
+            _write_domain(folder / name, domain)
+
+
+def _read_arrays_instead(layer: pb.LayerParameter) -> None:
+    images, arrays = layer.image_data_param, layer.array_data_param
+    for name in ("batch_size", "shuffle", "new_height", "new_width"):
+        setattr(arrays, name, getattr(images, name))
+    layer.type = "ArrayData"
+    layer.ClearField("image_data_param")
+
+
+def _write_domain(path: Path, domain: Domain) -> None:
+    is_target = path.name.startswith("target")
+    if domain.paths is not None and path.suffix == ".txt":
+        labels = np.full(len(domain), -1) if is_target else domain.classes
+        write_text(path, list_text(list(zip(domain.paths.tolist(), labels.tolist(), strict=True))))
         return
-    rows = np.asarray(samples.rows)
-    if name == "lenet":
-        rows = _small_images(samples, ImageFormat(LENET_SIDE, LENET_SIDE, color))
-        _fit_range(layer.transform_param, rows)
-        layer.transform_param.ClearField("force_gray")
-        setattr(layer.transform_param, "force_color" if color else "force_gray", True)
-    elif layer.type == "ImageData":  # photographs in an array
-        require(rows.max() > 1, f"{samples.name}: a pretrained net takes pixels from 0 to 255")
-        sizes = layer.image_data_param
-        layer.array_data_param.MergeFrom(
-            pb.ArrayDataParameter(
-                batch_size=sizes.batch_size,
-                shuffle=True,
-                new_height=sizes.new_height,
-                new_width=sizes.new_width,
-            )
+    # Array files hold RGB.
+    arrays = {"x": domain.rows[..., ::-1] if domain.rows.ndim == 4 else domain.rows}
+    with whole_file(path) as scratch:
+        np.savez(
+            scratch, allow_pickle=False, **arrays | ({} if is_target else {"y": domain.classes})
         )
-        layer.type, layer.transform_param.force_color = "ArrayData", True
-        layer.ClearField("image_data_param")
-    path = folder.claim(folder.path / f"{layer.name}_rows.npz")
-    _save_arrays(path, rows, classes)
-    layer.array_data_param.source = str(path.absolute())
-
-
-def _standardizing_weights(task: DomainPair, folder: RunFolder) -> Path:
-    """From both domains together: separate means would be moved by the class proportions."""
-    rows = np.concatenate(
-        [np.asarray(x.rows, dtype=np.float64) for x in (task.source, task.target)]
-    )
-    gain = 1 / np.where(np.ptp(rows, axis=0) > 0, rows.std(0), np.inf)
-    path = folder.claim(folder.path / "standardize.caffemodel")
-    write_weights(
-        path, "", [SavedLayer(pb.LayerParameter(name="standardize"), [gain, -gain * rows.mean(0)])]
-    )
-    return path.absolute()
-
-
-def write_prototxts(task: DomainPair, name: str, method: str, seed: int, folder: RunFolder) -> Path:
-    """Returns the solver's path. `wmmd-solve` on it repeats the run."""
-    template = TEMPLATES[name]
-    net = read_net(f"prototxt/{template.net}.prototxt").param
-    solver_name = template.plus_solver if method == PLUS else template.solver
-    solver = read_prototxt(find(f"prototxt/{solver_name}.prototxt"), pb.SolverParameter)
-    domains: Sequence[Samples] = (task.source, task.target)
-    # Colour helps only if both domains have it.
-    color = name == "lenet" and not any(all(map(_is_grey, _some_images(x))) for x in domains)
-    for layer, samples, classes in zip(
-        net.layer, domains, (task.source_classes, task.target_classes), strict=False
-    ):
-        _connect(layer, samples, classes, name, color, folder)
-    *_, classifier = (layer for layer in net.layer if layer.type == "InnerProduct")
-    classifier.inner_product_param.num_output = len(task.class_names)
-    solver.net = str((folder.path / "adapt_net.prototxt").absolute())
-    solver.random_seed, solver.snapshot_prefix = seed, str((folder.path / "model").absolute())
-    solver.MergeFrom(pb.SolverParameter(method=method.removesuffix("-plus").upper()))
-    if weights := _standardizing_weights(task, folder) if name == "mlp" else template.weights:
-        solver.weights.append(str(weights))
-    folder.write("adapt_net.prototxt", to_prototxt(net))
-    folder.write("adapt_solver.prototxt", to_prototxt(solver))
-    log.info("Adapting %d classes with %s on %s", len(task.class_names), method, name)
-    return folder.path / "adapt_solver.prototxt"

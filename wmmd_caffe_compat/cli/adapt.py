@@ -1,80 +1,103 @@
 """Train on labelled data from one place, for unlabelled data from another."""
 
 import argparse
-import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .landmarks import add_domain_flags
+from .domains import add_domain_flags, read_given_domains
+from .logs import log_to_file
 from .nets import add_gpu_flag, chosen_device
+from .progress import progress_bar
 from .running import Parser
-from .train import add_set_flag, supervise
+from .signals import interrupted_by_sigterm
+from .train import add_set_flag
 
-NETS = ("lenet", "mlp", "resnet18", "resnet50", "vgg16", "caffenet", "googlenet")
+if TYPE_CHECKING:
+    from wmmd_caffe_compat.adapting.task import Settings
+
+
+LOG = "adapt.log"
 
 
 def configure(parser: Parser) -> None:
     add_domain_flags(parser)
-    parser.flag("net", type=str.lower, choices=NETS, help="default: by the kind of data")
+    parser.flag("labelled", metavar="FILE", help="a few target rows' labels: review.csv, filled in")
+    parser.flag("proportions", metavar="FILE", help="the target's, if known: label,proportion")
+    parser.flag(
+        "net",
+        help="lenet, mlp, resnet18, resnet50, vgg16, caffenet, googlenet, or a Hugging Face name "
+        "or folder (default: by the kind of data)",
+    )
+    parser.flag("weights", metavar="W", help="a local file or folder with that net's weights")
     parser.flag(
         "method",
         type=str.lower,
-        choices=("source", "dan", "wdan", "wdan-plus"),
-        default="wdan-plus",
+        choices=("auto", "source", "dan", "wdan", "wdan-plus"),
+        default="auto",
     )
     add_set_flag(parser)
     add_gpu_flag(parser, "any GPU")
-    parser.set_defaults(command=adapt)
+    # Unstated, it lets a pretrained backbone take bfloat16 where the processor has it.
+    parser.set_defaults(command=adapt, precision=None)
+
+
+def _settings(arguments: argparse.Namespace) -> "Settings":
+    from wmmd_caffe_compat.adapting.task import Settings
+    from wmmd_caffe_compat.data.store import FeatureStore
+    from wmmd_caffe_compat.layers import Options
+    from wmmd_caffe_compat.net.devices import default_device
+    from wmmd_caffe_compat.net.speed.precision import use_precision
+
+    device = chosen_device(arguments) or default_device()
+    use_precision(options := Options(device, arguments.precision or "float32"))
+    return Settings(
+        arguments.method,
+        arguments.net,
+        arguments.weights,
+        tuple(arguments.set),
+        arguments.seed,
+        options,
+        arguments.precision == "float32",
+        FeatureStore(),
+        progress_bar,
+    )
 
 
 def adapt(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, write_predictions
-    from wmmd_caffe_compat.adapting.recipes import choose_net, write_prototxts
-    from wmmd_caffe_compat.converters.to_onnx import export_onnx
-    from wmmd_caffe_compat.data.samples import read_domains
-    from wmmd_caffe_compat.formats.files import cache_folder
-    from wmmd_caffe_compat.formats.tables import csv_text
-    from wmmd_caffe_compat.layers import Context, Options
-    from wmmd_caffe_compat.net.devices import solver_device
-    from wmmd_caffe_compat.net.loading import read_net
-    from wmmd_caffe_compat.net.predicting import Predictor
-    from wmmd_caffe_compat.net.speed.precision import use_precision
-    from wmmd_caffe_compat.report.training import conclude
-    from wmmd_caffe_compat.solver.folder import RunFolder
-    from wmmd_caffe_compat.solver.solver import Solver
-    from wmmd_caffe_compat.solver.spec import read_solver
-    from wmmd_caffe_compat.solver.summary import DEPLOY
-    from wmmd_caffe_compat.weights.catalog import locate
+    with interrupted_by_sigterm():
+        _adapt(arguments, arguments.out)
 
-    task, out, device = (
-        read_domains(arguments.source, arguments.target),
-        arguments.out,
-        chosen_device(arguments),
-    )
-    net, names = choose_net(task, arguments.net), [str(name) for name in task.class_names]
-    folder = RunFolder(out / "model")
-    folder.protect(map(Path, (arguments.source, arguments.target)))
-    folder.check_writable(0)
-    results = [folder.claim(out / name) for name in (PREDICTIONS, "model.onnx")]
-    spec = read_solver(
-        write_prototxts(task, net, arguments.method, arguments.seed, folder), arguments.set
-    )
-    kept = cache_folder() / "features" if net not in ("lenet", "mlp") else None
-    context = Context(
-        Options(device or solver_device(spec.param), arguments.precision, feature_folder=kept)
-    )
-    use_precision(context.options)
-    solver = Solver(spec, folder, spec.weights(locate), context)
-    if not supervise(solver):
-        return
-    summary = conclude(solver, class_names=names)
-    assert summary.target is not None
-    write_predictions(results[0], task.target.ids, task.class_names, summary.target.scores)
-    shares = zip(names, (f"{x:.6f}" for x in summary.estimated_prior or ()), strict=True)
-    folder.write("proportions.csv", csv_text(("label", "proportion"), shares))
-    folder.write("classes.txt", "".join(f"{name}\n" for name in names))
-    print(summary.text(names), f"Predictions: {results[0]}", sep="\n")
-    if solver.model:
-        model = Predictor(read_net(out / DEPLOY), [solver.model], Context())
-        outputs, classes = list(model.net.graph.outputs), {"classes": json.dumps(names)}
-        export_onnx(model.net, outputs, results[1], model.preprocessing, True, classes)
-        print(f"ONNX: {results[1]}")
+
+def _adapt(arguments: argparse.Namespace, out: Path) -> None:
+    from wmmd_caffe_compat.adapting.findings import findings
+    from wmmd_caffe_compat.adapting.fitting import fit
+    from wmmd_caffe_compat.adapting.folder import whole_result
+    from wmmd_caffe_compat.adapting.review import filled_reviews, free_review_name, write_review
+    from wmmd_caffe_compat.adapting.task import Task
+    from wmmd_caffe_compat.data.samples import read_labelled, read_proportions
+    from wmmd_caffe_compat.errors import require
+    from wmmd_caffe_compat.formats.files import find
+    from wmmd_caffe_compat.report.result import summary_text, write_result
+
+    settings, given = _settings(arguments), read_given_domains(arguments)
+    names, labelled, proportions = given.class_names, None, None
+    if arguments.labelled:
+        labelled = read_labelled(find(arguments.labelled), given.target.ids, names)
+    if arguments.proportions:
+        proportions = read_proportions(find(arguments.proportions), names)
+    task = Task(given.source, given.source_classes, names, given.target, labelled, proportions)
+    inputs = [*arguments.source, *arguments.targets, arguments.labelled, arguments.proportions]
+    kept = filled_reviews(out)
+    review, notes = free_review_name(kept), list(given.notes)
+    if kept and not arguments.labelled:
+        notes.append(
+            f"{out / kept[-1]} has labels, and is kept. To use them, give it as --labelled."
+        )
+    with whole_result(out, [*inputs, arguments.weights], kept) as draft, log_to_file(draft / LOG):
+        fitted = fit(task, settings)
+        predictions = fitted.predict_target()
+        require(not predictions.unreadable, "\n  ".join(["cannot read:", *predictions.unreadable]))
+        found = findings(fitted, predictions, given.target_classes, notes, str(out / review))
+        write_review(draft / review, fitted, predictions)
+        write_result(draft, fitted, predictions, found, given.target_classes)
+    print(summary_text(found, out))

@@ -1,14 +1,15 @@
 """Adapt by choosing the source rows that look like the target."""
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import located, require
 
+from .domains import add_domain_flags, read_given_domains
 from .predict import add_predictor_flags, new_predictor
 from .progress import progress_bar
-from .running import Parser, positive, positives, whole
+from .running import Parser, positive, positives
+from .signals import interrupted_by_sigterm
 
 if TYPE_CHECKING:
     import numpy as np
@@ -16,13 +17,6 @@ if TYPE_CHECKING:
     from wmmd_caffe_compat.data.samples import Samples
 
 _NET_FLAGS = "weights blob stage resize input_shape mean_value mean_file scale gpu dialect layers"
-
-
-def add_domain_flags(parser: Parser) -> None:
-    parser.flag("source", required=True, metavar="S", help="labelled: a folder, list or array file")
-    parser.flag("target", required=True, metavar="T", help="any labels in it only score the result")
-    parser.flag("out", type=Path, required=True, metavar="DIR")
-    parser.flag("seed", type=whole, default=1, metavar="K")
 
 
 def configure(parser: Parser) -> None:
@@ -80,17 +74,14 @@ def _features(
 
 
 def landmarks(arguments: argparse.Namespace) -> None:
-    from wmmd_caffe_compat.adaptation.classifiers import DEFAULT_PENALTY, LandmarkClassifier
-    from wmmd_caffe_compat.adapting.landmarks import FILES, write_landmarks
-    from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, write_predictions
-    from wmmd_caffe_compat.data.samples import read_domains
-    from wmmd_caffe_compat.solver.folder import RunFolder
+    from scipy.special import softmax
 
-    task, out = read_domains(arguments.source, arguments.target), arguments.out
-    folder = RunFolder(out / "landmarks")
-    folder.protect(map(Path, (arguments.source, arguments.target)))
-    folder.check_writable(0)
-    source, target = _features(arguments, (task.source, task.target))
+    from wmmd_caffe_compat.adaptation.classifiers import DEFAULT_PENALTY, LandmarkClassifier
+    from wmmd_caffe_compat.adapting.folder import whole_result
+    from wmmd_caffe_compat.adapting.landmarks import write_landmarks
+    from wmmd_caffe_compat.adapting.predictions import PREDICTIONS, prediction_lines, write_lines
+
+    task, out = read_given_domains(arguments), arguments.out
     model = LandmarkClassifier(
         arguments.dimensions,
         arguments.learn_weights,
@@ -99,16 +90,18 @@ def landmarks(arguments: argparse.Namespace) -> None:
         arguments.max_rows,
         arguments.seed,
     )
-    with located(f"{arguments.source} and {arguments.target}"):
-        scores = model.fit(source, task.source_classes, X_target=target).class_scores(target)
-    for name in FILES:
-        folder.claim(out / name)
-    write_predictions(out / PREDICTIONS, task.target.ids, task.class_names, scores)
-    write_landmarks(out, model, task.source)
+    inputs = [*arguments.source, *arguments.targets]
+    with interrupted_by_sigterm(), whole_result(out, inputs) as draft:
+        source, target = _features(arguments, (task.source, task.target))
+        with located(f"{task.source.name} and {task.target.name}"):
+            scores = model.fit(source, task.source_classes, X_target=target).class_scores(target)
+        lines = prediction_lines(task.target.ids, task.class_names, softmax(scores, axis=1))
+        write_lines(draft / PREDICTIONS, lines)
+        write_landmarks(draft, model, task.source)
     chosen = {row for rows in model.landmarks_.values() for row in rows}
     print(
         f"Landmarks: {len(chosen)} of {len(source)} source rows, at {len(model.landmarks_)} scales"
     )
-    if task.target_classes is not None:
-        print(f"Target accuracy: {(scores.argmax(1) == task.target_classes).mean():.1%}")
-    print(f"Predictions: {out / PREDICTIONS}")
+    if (truth := task.target_classes) is not None:
+        print(f"Target accuracy: {(scores.argmax(1) == truth)[truth >= 0].mean():.1%}")
+    print(*task.notes, f"Predictions: {out / PREDICTIONS}", sep="\n")

@@ -67,3 +67,18 @@ def command_log(arguments: argparse.Namespace) -> Iterator[None]:
             logger.addHandler(stack.enter_context(closing(handler)))
             stack.callback(logger.removeHandler, handler)
         yield
+
+
+@contextmanager
+def log_to_file(path: Path) -> Iterator[None]:
+    """Inside the block the log goes to `path`, and only its warnings to the terminal."""
+    logger = logging.getLogger("wmmd_caffe_compat")
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(_GlogFormatter())
+    with ExitStack() as stack:
+        for other in logger.handlers:
+            stack.callback(other.setLevel, other.level)
+            other.setLevel(logging.WARNING)
+        logger.addHandler(stack.enter_context(closing(handler)))
+        stack.callback(logger.removeHandler, handler)
+        yield

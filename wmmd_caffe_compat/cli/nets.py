@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from wmmd_caffe_compat.net.loading import NetSource
 
 
-def add_model_flags(parser: Parser, required: bool = True) -> None:
-    parser.flag("model", required=required, metavar="PROTOTXT", help="the net")
+def add_model_flags(parser: Parser, required: bool = True, meaning: str = "the net") -> None:
+    parser.flag("model", required=required, metavar="PROTOTXT", help=meaning)
     parser.flag("stage", default="", metavar="S[,S]", help="the net's stages")
     add_net_flags(parser)
 

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from . import predict_result
+from .domains import add_id_flag
 from .nets import add_gpu_flag, add_model_flags, find_weights, model_context, read_model
 from .progress import progress_bar
 from .running import Parser, numbers, positive, positives
@@ -16,9 +18,10 @@ MAX_CLASS_FILE_BYTES = 64 << 20
 
 def configure(parser: Parser) -> None:
     parser.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="images, folders, lists or array files"
+        "inputs", nargs="+", metavar="INPUT", help="tables, images, folders, lists or array files"
     )
     add_predictor_flags(parser)
+    add_id_flag(parser)
     parser.flag(
         "output",
         type=Path,
@@ -31,8 +34,8 @@ def configure(parser: Parser) -> None:
 
 
 def add_predictor_flags(parser: Parser, required: bool = True) -> None:
-    add_model_flags(parser, required)
-    parser.flag("weights", required=required, metavar="W[,W]", help="the trained weights")
+    add_model_flags(parser, required, "the net" + ", or the folder that adapt wrote" * required)
+    parser.flag("weights", metavar="W[,W]", help="the prototxt's trained weights")
     parser.flag("blob", metavar="NAME", help="the blob to compute (default: the net's prediction)")
     parser.flag("batch-size", type=positive, default=32, metavar="N")
     add_preprocessing_flags(parser)
@@ -81,7 +84,7 @@ def predict(arguments: argparse.Namespace) -> None:
     import numpy as np
     from scipy.special import softmax
 
-    from wmmd_caffe_compat.data.samples import read_all
+    from wmmd_caffe_compat.data.samples import ColumnRoles, read_all
     from wmmd_caffe_compat.errors import require
     from wmmd_caffe_compat.formats.files import (
         check_output,
@@ -92,6 +95,10 @@ def predict(arguments: argparse.Namespace) -> None:
     )
     from wmmd_caffe_compat.formats.tables import csv_text
 
+    if find(arguments.model).is_dir():
+        predict_result.predict(arguments)
+        return
+    require(arguments.weights, "a prototxt needs --weights; a result folder as --model needs none")
     output = arguments.output
     suffix = output.suffix.lower() if output else ".csv"
     require(suffix in (".csv", ".npz", ".npy"), f"{output}: end the name in .csv, .npz or .npy")
@@ -118,7 +125,10 @@ def predict(arguments: argparse.Namespace) -> None:
         )
         names = given
     ids, results = [], []
-    for samples in read_all(arguments.inputs, math.prod(predictor.shape[1:])):
+    width, roles = math.prod(predictor.shape[1:]), ColumnRoles(id=arguments.id)
+    for samples in predict_result.encoded_inputs(arguments) or read_all(
+        arguments.inputs, width, roles
+    ):
         with progress_bar(samples.name, len(samples)) as show:
             results.append(predictor(samples, arguments.batch_size, show))
         ids += samples.ids

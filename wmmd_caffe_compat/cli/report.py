@@ -12,7 +12,7 @@ def configure(parser: Parser) -> None:
 
 def report(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.formats.files import find, write_text
-    from wmmd_caffe_compat.report.training import report_page
+    from wmmd_caffe_compat.report.page import report_page
     from wmmd_caffe_compat.solver.folder import REPORT
 
     folder = find(arguments.folder)

@@ -24,3 +24,13 @@ def signal_requests(effects: dict[str, str]) -> Iterator[set[str]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def interrupted_by_sigterm() -> Iterator[None]:
+    """For a command that has nothing to save halfway: it cleans up as after Ctrl-C, and fails."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
