@@ -8,7 +8,7 @@ from wmmd_caffe_compat.data.transformer import read_mean_image
 from wmmd_caffe_compat.errors import listing, require
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.blobs import StoredBlob, write_mean
-from wmmd_caffe_compat.formats.files import check_room, find, write_bytes, write_text
+from wmmd_caffe_compat.formats.files import find, write_bytes, write_text
 from wmmd_caffe_compat.formats.text import to_prototxt
 from wmmd_caffe_compat.formats.weights import SavedLayer, Weights, read_weights, write_weights
 from wmmd_caffe_compat.layers import LAYERS, is_stock
@@ -16,8 +16,6 @@ from wmmd_caffe_compat.net.inference import read_staged
 from wmmd_caffe_compat.net.parameters import saved_layer
 
 from .job import NET_SETTINGS, PIXEL_SETTINGS, Job, writes
-
-_HDF5_BYTES_PER_BLOB = 8192  # more than its groups and headers take
 
 
 def _current_layers(weights: Weights) -> list[SavedLayer]:
@@ -38,8 +36,8 @@ def _current_layers(weights: Weights) -> list[SavedLayer]:
 
 
 def _true_rank(kind: str, index: int, blob: StoredBlob) -> np.ndarray:
-    """Only convolutions and InnerProduct had parameters when blobs always had four axes."""
-    if not blob.legacy or (index == 0 and "onvolution" in kind):
+    """When blobs always had four axes, only convolutions and the forks' BN meant all four."""
+    if not blob.legacy or kind == "BN" or (index == 0 and "onvolution" in kind):
         return blob.values
     rank = 2 if index == 0 and kind == "InnerProduct" else 1
     leading = blob.values.shape[:-rank]
@@ -72,9 +70,6 @@ def weights_of(job: Job) -> list[SavedLayer]:
 @writes(".caffemodel", ".h5", ".hdf5")
 def _write_weights(job: Job) -> float | None:
     layers, as_hdf5 = weights_of(job), job.output.suffix.lower() != ".caffemodel"
-    if as_hdf5:  # whose library crashes on a full disk
-        size = sum(blob.nbytes + _HDF5_BYTES_PER_BLOB for x in layers for blob in x.blobs)
-        check_room(job.output, size + _HDF5_BYTES_PER_BLOB)
     write_weights(job.output, "", layers, as_hdf5)
     return job.import_error
 

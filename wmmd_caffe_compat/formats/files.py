@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -92,13 +91,6 @@ def write_bytes(path: StrPath, data: bytes | memoryview) -> None:
     """Also for libraries whose own writers abort, or hide the cause, on a full disk."""
     with whole_file(path) as scratch:
         scratch.write_bytes(data)
-
-
-def check_room(path: Path, size: int) -> None:
-    """Fail as a write of `size` bytes to `path` would, and leave nothing."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with naming(path), tempfile.TemporaryFile(dir=path.parent) as file:
-        file.write(bytes(size))
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -1,5 +1,6 @@
 """Opening HDF5 files, with h5py imported only when one is met."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from wmmd_caffe_compat.errors import InputError
 
-from .files import StrPath, whole_file
+from .files import StrPath, write_bytes
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
@@ -34,7 +35,10 @@ def read_hdf5(path: Path, what: str) -> Iterator[Any]:
 
 @contextmanager
 def write_hdf5(path: StrPath) -> Iterator[Any]:
+    """The file is built in memory, because the library crashes when a disk fills up."""
     import h5py
 
-    with whole_file(path) as scratch, h5py.File(scratch, "w") as file:
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
         yield file
+    write_bytes(path, image.getbuffer())
