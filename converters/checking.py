@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from wmmd_caffe_compat.layers.forks.regions import Proposal, RegionPooling
+from wmmd_caffe_compat.layers.forks.resizing import Upsample
 from wmmd_caffe_compat.layers.stock.linear import Embed
 from wmmd_caffe_compat.layers.stock.recurrent import Recurrent
 from wmmd_caffe_compat.net.devices import default_device
 from wmmd_caffe_compat.net.module import NetModule
-
-from .sizes import FreeAxis, trial_shapes
+from wmmd_caffe_compat.net.onnx.sizes import FreeAxis, trial_shapes
 
 TOLERANCE = 1e-3  # of a blob's largest value; rounding alone stays well below this
 SMALLEST_SCALE = 1e-3  # a blob that is all but zero holds only rounding
@@ -33,7 +34,27 @@ def trials(net: NetModule, axes: list[FreeAxis]) -> Iterator[Feed]:
             count = _index_range(net, value)
             drawn = rng.integers(count, size=shape) if count else scale * rng.normal(size=shape)
             feed[value] = np.array(drawn, dtype=np.float32)
+        _describe_the_image(net, feed, rng)
         yield feed
+
+
+def _describe_the_image(net: NetModule, feed: Feed, rng: np.random.Generator) -> None:
+    """Make a region detector's other inputs, `im_info` or regions, fit its image."""
+    images, _, height, width = next((x.shape for x in feed.values() if x.ndim == 4), (1,) * 4)
+    for node in net.graph.of_kind(Proposal):
+        if (info := feed.get(node.bottoms[2])) is not None:
+            info[...] = 1
+            info.flat[:2] = height, width
+    for node in net.graph.of_kind(RegionPooling):
+        if (regions := feed.get(node.bottoms[1])) is not None:
+            corners = np.sort(rng.random((len(regions), 2, 2)), axis=1) * (width, height)
+            rows = np.column_stack(
+                [rng.integers(images, size=len(regions)), corners.reshape(-1, 4)]
+            )
+            regions[...] = rows.reshape(regions.shape)
+    for node in net.graph.of_kind(Upsample):
+        for mask in feed.keys() & node.bottoms[1:]:
+            feed[mask][...] = rng.integers(feed[mask][0, 0].size, size=feed[mask].shape)
 
 
 def _index_range(net: NetModule, value: int) -> int:
@@ -82,6 +103,6 @@ def largest_error(found: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -
 
 def onnx_session(model: Path | bytes) -> Any:
     """On the GPU where there is one, which is where a converted model is likely to be served."""
-    from . import runtime
+    from wmmd_caffe_compat.net.onnx import runtime
 
     return runtime.onnx_session(model, gpu=default_device().type == "cuda")

@@ -7,8 +7,7 @@ import numpy as np
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.layers import Shape
-
-from .onnx_builder import Builder
+from wmmd_caffe_compat.net.onnx.builder import Builder
 
 
 def _compact(values: np.ndarray) -> Any:

@@ -9,12 +9,17 @@ from torch import Tensor, nn
 
 from wmmd_caffe_compat.errors import listing, require
 from wmmd_caffe_compat.formats.files import write_bytes
+from wmmd_caffe_compat.layers.forks.boxes import Selecting
+from wmmd_caffe_compat.layers.forks.regions import RegionPooling
+from wmmd_caffe_compat.layers.stock.python import Python
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.onnx.sizes import free_axes
 
 from . import checking
 from .job import NET_SETTINGS, Job, writes
-from .sizes import free_axes
 from .to_caffe import weights_of
+
+_IN_NUMPY = (Python, Selecting, RegionPooling)
 
 
 @writes(".safetensors")
@@ -43,8 +48,11 @@ class _Program(nn.Module):
 
 def export_program(net: NetModule, outputs: Sequence[str], path: Path) -> float:
     """The batch size is free. Returns the largest relative error of the file as it loads."""
-    foreign = [str(node) for node in net.graph.nodes if node.param.type == "Python"]
-    require(not foreign, f"{net.source}: a program cannot hold {listing(foreign)}")
+    foreign = [str(x) for x in net.graph.nodes if issubclass(x.kind, _IN_NUMPY)]
+    require(
+        not foreign,
+        f"{net.source}: a program cannot hold {listing(foreign)}; name earlier blobs with --blob",
+    )
     axes = [axis for axis in free_axes(net, with_image_size=False) if axis.name == "batch"]
     # torch.export takes a size of 1 for a constant, so trace at the larger trial size.
     example = list(checking.trials(net, axes))[-1]

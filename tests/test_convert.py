@@ -113,7 +113,7 @@ def test_a_mismatch_names_the_layer_and_leaves_no_file(convert, monkeypatch):
 
 
 def test_large_models_use_external_data(convert, monkeypatch):
-    monkeypatch.setattr(to_onnx, "MAX_INLINE_BYTES", 1000)
+    monkeypatch.setattr("wmmd_caffe_compat.net.onnx.graph.MAX_INLINE_BYTES", 1000)
     net, model = saved(inputs(x=[1, 40]) + dense("x", "y", 40))
     convert(*model, "--output", "out/x.onnx")
     assert Path("out/x.onnx").stat().st_size < 1000 < Path("out/x.onnx.data").stat().st_size

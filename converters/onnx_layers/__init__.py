@@ -1,11 +1,5 @@
-"""Each layer type in ONNX operators, one module for each family."""
+"""What a user's layer needs to add its own ONNX form."""
 
-from . import (  # noqa: F401  (importing a module registers its emitters)
-    arithmetic,
-    recurrent,
-    shaping,
-    windows,
-)
-from .registry import EMITTERS, Site, emits
+from wmmd_caffe_compat.net.onnx.layers import EMITTERS, Site, emits
 
 __all__ = ["EMITTERS", "Site", "emits"]

@@ -18,6 +18,7 @@ from .wire import parse_without
 MAX_MESSAGE_BYTES = 2**31 - 1  # protobuf's own limit
 MAPPED_FROM_BYTES = 64 << 20
 _DATA, _DIFF, _DOUBLE_DATA = 5, 6, 8  # BlobProto's field numbers
+_RAW_WIDTHS = {0: 8, 1: 4, 2: 2}  # in bytes, by the raw_data_type of NVIDIA's fork
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,25 @@ def unpack_bytes(data: memoryview) -> StoredBlob:
     """From a serialized BlobProto. The values may be a read-only view of `data`."""
     blob, packed = parse_without(data, pb.BlobProto, (_DATA, _DIFF, _DOUBLE_DATA))
     if not (chunks := packed[_DOUBLE_DATA] or packed[_DATA]):
-        return unpack(blob)  # protobuf also lets a writer store the numbers one by one
+        return unpack(blob)  # raw values, or numbers that a writer stored one by one
     raw = chunks[0] if len(chunks) == 1 else memoryview(b"".join(chunks))
     width = 8 if packed[_DOUBLE_DATA] else 4
     return unpack(blob, np.frombuffer(raw, f"<f{width}", len(raw) // width))
 
 
+def _own_values(blob: pb.BlobProto) -> np.ndarray:
+    if values := blob.double_data or blob.data:
+        return np.array(values)
+    fork = pb.RawBlob.FromString(blob.SerializeToString())  # which has kept its unknown fields
+    raw, kind = fork.raw_data, fork.raw_data_type
+    require(kind in _RAW_WIDTHS, f"raw_data_type {kind} is not double, float or half precision")
+    return np.frombuffer(raw, f"<f{_RAW_WIDTHS[kind]}", len(raw) // _RAW_WIDTHS[kind])
+
+
 def unpack(blob: pb.BlobProto, values: np.ndarray | None = None) -> StoredBlob:
     legacy = any(blob.HasField(name) for name in ("num", "channels", "height", "width"))
     shape = (blob.num, blob.channels, blob.height, blob.width) if legacy else tuple(blob.shape.dim)
-    values = np.array(blob.double_data or blob.data) if values is None else values
+    values = _own_values(blob) if values is None else values
     require(
         len(shape) <= 32 and min(shape, default=1) > 0 and values.size == math.prod(shape),
         f"a blob of shape {shape[:8]} holds {values.size} values; the file is damaged",

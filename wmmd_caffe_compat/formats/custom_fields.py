@@ -7,6 +7,7 @@ The generated classes cannot grow, so these fields travel inside them as unknown
 import dataclasses
 import typing
 import zlib
+from enum import IntEnum
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from . import caffe_pb2 as pb
 M = TypeVar("M", bound=Message)
 
 _FIRST_NUMBER = 20_000  # above protobuf's reserved range
+_REPLACEABLE_NUMBERS = range(9100, 9200)  # the blocks whose names several forks use
 _SCALARS = {
     bool: Field.TYPE_BOOL,
     int: Field.TYPE_INT64,
@@ -31,28 +33,45 @@ _declared: dict[str, DescriptorProto] = {}
 
 def declare(name: str, settings: type) -> None:
     """Add the block `name { ... }` to layers, with the fields of the dataclass `settings`."""
-    if name in pb.LayerParameter.DESCRIPTOR.fields_by_name:
+    known = pb.LayerParameter.DESCRIPTOR.fields_by_name.get(name)
+    if known and known.number not in _REPLACEABLE_NUMBERS:
         raise ValueError(f"layers already have a field named {name}")
-    message = DescriptorProto(name=f"Custom_{name}")
+    _declared[name] = _message(f".{pb.DESCRIPTOR.package}", f"Custom_{name}", settings)
+    _pool.cache_clear()
+
+
+def _message(scope: str, name: str, settings: type) -> DescriptorProto:
+    message, scope = DescriptorProto(name=name), f"{scope}.{name}"
     hints = typing.get_type_hints(settings)
     for number, source in enumerate(dataclasses.fields(settings), start=1):
         repeated = typing.get_origin(hints[source.name]) is list
         kind = typing.get_args(hints[source.name])[0] if repeated else hints[source.name]
         label = Field.LABEL_REPEATED if repeated else Field.LABEL_OPTIONAL
         field = message.field.add(name=source.name, number=number, label=label)
-        if kind is pb.FillerParameter:
-            field.type, field.type_name = Field.TYPE_MESSAGE, f".{kind.DESCRIPTOR.full_name}"
-        elif kind in _SCALARS:
+        inner, default = f"Type_{source.name}", source.default
+        if kind in _SCALARS:
             field.type = _SCALARS[kind]
-            if source.default is not dataclasses.MISSING:
-                default = str(source.default)
-                field.default_value = default.lower() if kind is bool else default
+            if default is not dataclasses.MISSING:
+                field.default_value = str(default).lower() if kind is bool else str(default)
+        elif isinstance(kind, type) and issubclass(kind, IntEnum):
+            # In a message of its own, because protobuf lets no two sibling enums share a name.
+            values = message.nested_type.add(name=inner).enum_type.add(name="Choice").value
+            for member in kind:
+                values.add(name=member.name, number=member)
+            field.type, field.type_name = Field.TYPE_ENUM, f"{scope}.{inner}.Choice"
+            if default is not dataclasses.MISSING:
+                field.default_value = kind(default).name
+        elif isinstance(kind, type) and dataclasses.is_dataclass(kind):
+            message.nested_type.append(_message(scope, inner, kind))
+            field.type, field.type_name = Field.TYPE_MESSAGE, f"{scope}.{inner}"
+        elif kind in (pb.FillerParameter, pb.BlobShape):
+            field.type, field.type_name = Field.TYPE_MESSAGE, f".{kind.DESCRIPTOR.full_name}"
         else:
             raise TypeError(
-                f"{name}.{source.name}: use bool, int, float, str, FillerParameter or a list of one"
+                f"{settings.__name__}.{source.name}: use bool, int, float, str, an IntEnum, a "
+                "dataclass, FillerParameter, BlobShape or a list of one"
             )
-    _declared[name] = message
-    _pool.cache_clear()
+    return message
 
 
 @cache
@@ -61,6 +80,8 @@ def _pool() -> descriptor_pool.DescriptorPool:
     layer = next(message for message in schema.message_type if message.name == "LayerParameter")
     for name, message in _declared.items():
         schema.message_type.append(message)
+        for replaced in [field for field in layer.field if field.name == name]:
+            layer.field.remove(replaced)
         layer.field.add(
             name=name,
             number=_FIRST_NUMBER + zlib.crc32(name.encode()) % 2**28,

@@ -7,6 +7,7 @@ from wmmd_caffe_compat.errors import InputError, require
 from . import caffe_pb2 as pb
 
 CAFFE, WMMD, MMD, XLEARN, DDTM = "caffe", "wmmd-caffe", "mmd-caffe", "xlearn", "ddtm"
+HED, SEGNET, PSPNET = "hed", "segnet", "pspnet"
 
 # Where several dialects fit a file they treat it alike, and the first is named.
 DIALECTS = {
@@ -15,6 +16,9 @@ DIALECTS = {
     WMMD: "WMMD-Caffe",
     DDTM: "ddtm/caffe (gradient reversal)",
     XLEARN: "Xlearn or transfer-caffe",
+    HED: "HED or early FCN (Crop aligns its bottoms)",
+    SEGNET: "SegNet or ENet",
+    PSPNET: "PSPNet or ICNet",
 }
 
 _TWO_COLUMN = {WMMD, MMD}
@@ -62,14 +66,19 @@ def _clues(layer: pb.LayerParameter) -> Iterator[tuple[str, set[str]]]:
     yield from ((field, _BY_FIELD[field]) for field in fields_set(layer) if field in _BY_FIELD)
 
 
-def detect(net: pb.NetParameter) -> str:
+def stated_dialect(net: pb.NetParameter) -> str:
+    """Empty if the net names none."""
     stated = net.dialect.lower().replace("transfer-caffe", XLEARN)
     require(
         not stated or stated in DIALECTS,
         f"unknown dialect '{net.dialect}'; choose from {', '.join(DIALECTS)}",
     )
+    return stated
+
+
+def detect(net: pb.NetParameter) -> str:
     clues = [(f"layer '{x.name}' has {what}", fits) for x in net.layer for what, fits in _clues(x)]
-    if stated:
+    if stated := stated_dialect(net):
         return stated
     candidates = set(DIALECTS)
     for clue, fits in clues:

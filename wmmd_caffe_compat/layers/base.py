@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
+from wmmd_caffe_compat.formats.blobs import StoredBlob
 from wmmd_caffe_compat.formats.custom_fields import extended
 
 from .context import Caches, Context
@@ -60,6 +61,7 @@ class Layer(nn.Module):
     is_loss: ClassVar[bool] = False  # its first top may be omitted, and weighs 1 by default
     only_trains: ClassVar[bool] = False  # it passes bottom i on as top i, so a deploy net drops it
     shares_rows: ClassVar[bool] = False  # without bottoms, it gives each process its own rows
+    sizes_vary: ClassVar[bool] = False  # the data decides its tops' sizes, whatever `reshape` says
     stateful: ClassVar[tuple[str, ...]] = ()  # numbers and tensors that a solver state keeps
 
     def __init__(self, param: pb.LayerParameter, context: Context, origin: Path | None) -> None:
@@ -86,6 +88,14 @@ class Layer(nn.Module):
     def whole_batch_bottoms(self) -> Sequence[int]:
         """The bottoms that need all processes' rows, as the result is no mean over rows."""
         return ()
+
+    def moving_blobs(self) -> list[Tensor]:
+        """The parameters that a forward pass changes, such as running statistics."""
+        return []
+
+    def arranged(self, stored: dict[int, StoredBlob]) -> dict[int, StoredBlob]:
+        """A weights file's blobs by this layer's indices, where files differ in that."""
+        return stored
 
     @property
     def has_hooks(self) -> bool:

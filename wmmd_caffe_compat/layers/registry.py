@@ -17,18 +17,26 @@ def register(kind: str, **blocks: type) -> Callable[[type[L]], type[L]]:
     """Make a class the layer of `type: "<kind>"`.
 
     Each keyword adds a prototxt block of that name, whose fields are those of a dataclass.
+    Forks reuse names, so a user's layer or block takes the place of a built-in fork layer's.
     """
 
     def decorate(layer: type[L]) -> type[L]:
-        if kind in LAYERS:
+        if kind in LAYERS and (_is_fork(layer) or not _is_fork(LAYERS[kind])):
             raise ValueError(f"layer type {kind!r} is already registered to {LAYERS[kind]}")
         for name, settings in blocks.items():
             custom_fields.declare(name, settings)
+        for other, built_in in list(LAYERS.items()):
+            if _is_fork(built_in) and blocks.keys() & built_in.fields:
+                del LAYERS[other]  # it would see only its block's defaults
         layer.fields = (*layer.fields, *blocks)
         LAYERS[kind] = layer
         return layer
 
     return decorate
+
+
+def _is_fork(layer: type[Layer]) -> bool:
+    return layer.__module__.startswith(f"{__package__}.forks.")
 
 
 def is_stock(layer: type[Layer]) -> bool:

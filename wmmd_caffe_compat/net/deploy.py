@@ -8,9 +8,7 @@ from wmmd_caffe_compat.layers.data.inputs import DummyData, Parameter
 from wmmd_caffe_compat.layers.stock.shaping import Concat
 
 from .graph import Graph
-from .roles import class_losses, one_domain_aliases, one_domain_path
-
-__all__ = ["class_losses", "extract"]
+from .roles import one_domain_aliases, one_domain_path
 
 _TRAINING_FIELDS = (
     "phase",

@@ -17,9 +17,6 @@ from wmmd_caffe_compat.layers.stock.shaping import Slice
 
 from .graph import Node
 from .module import NetModule
-from .roles import hide_target_labels
-
-__all__ = ["check_label_range", "check_labels", "hide_target_labels"]
 
 
 def check_labels(net: NetModule) -> None:

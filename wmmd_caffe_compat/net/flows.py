@@ -12,6 +12,10 @@ _WITHOUT_GRADIENT = {
     **dict.fromkeys(["BatchReindex", "Crop", "HingeLoss", "InfogainLoss"], slice(1, None)),
     **dict.fromkeys(["MultinomialLogisticLoss", "SigmoidCrossEntropyLoss"], slice(1, None)),
     **dict.fromkeys(["SoftmaxWithLoss", "LSTM", "RNN"], slice(1, 2)),
+    **dict.fromkeys(["DetectionOutput", "PriorBox", "Yolov3DetectionOutput"], slice(0, None)),
+    **dict.fromkeys(["Proposal", "ProposalLayer"], slice(0, None)),
+    **dict.fromkeys(["CenterLoss", "PSROIPooling", "ROIPooling", "Upsample"], slice(1, None)),
+    "SmoothL1Loss": slice(2, None),
     **dict.fromkeys(["ContrastiveLoss", "Filter", "LSTMUnit"], slice(-1, None)),
 }
 

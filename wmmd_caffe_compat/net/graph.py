@@ -44,6 +44,10 @@ class Graph:
             with located(f"layer '{layer.name}' ({layer.type})"):
                 _check_counts(layer)
                 self._add(layer)
+        self.varying: set[int] = set()  # the values whose sizes may depend on the data
+        for node in self.nodes:
+            if node.kind.sizes_vary or self.varying.intersection(node.bottoms):
+                self.varying.update(node.tops)
         consumed = {value for node in self.nodes for value in node.bottoms}
         self.outputs = {
             name: value for name, value in sorted(self.latest.items()) if value not in consumed

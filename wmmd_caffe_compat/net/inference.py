@@ -19,11 +19,11 @@ from wmmd_caffe_compat.layers.data.inputs import DummyData, Input
 from wmmd_caffe_compat.layers.data.streams import Stream
 from wmmd_caffe_compat.layers.stock.scoring import Accuracy
 
-from .deploy import class_losses, extract
-from .domains import hide_target_labels
+from .deploy import extract
 from .graph import Graph, Node
 from .loading import NetSource, read_net
 from .module import NetModule
+from .roles import class_losses, hide_target_labels
 
 log = logging.getLogger(__name__)
 
@@ -90,9 +90,12 @@ class Deployment:
         return replace(stated, form=form, crop=shape[2] if crops else 0)
 
     def _input_shape(self) -> Shape:
-        shapes = self.source.param.layer[0].input_param.shape
-        require(len(shapes) == 1, "preprocessing applies to a net with one input")
-        return tuple(shapes[0].dim)
+        layer = self.source.param.layer[0]
+        require(
+            layer.input_param.shape and layer.top[1:] in ([], ["im_info"]),
+            "preprocessing applies to a net with one input",
+        )
+        return tuple(layer.input_param.shape[0].dim)
 
 
 def read_staged(model: StrPath, dialect: str = "", stages: str = "") -> NetSource:

@@ -1,17 +1,28 @@
 """Reading a net prototxt, and selecting the layers of one phase."""
 
+import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from wmmd_caffe_compat.errors import InputError, located, require, suggestion
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
-from wmmd_caffe_compat.formats.dialects import detect
+from wmmd_caffe_compat.formats.dialects import detect, stated_dialect
 from wmmd_caffe_compat.formats.files import StrPath, find
 from wmmd_caffe_compat.formats.mixed_batches import translate
 from wmmd_caffe_compat.formats.text import UnknownFieldsError, read_prototxt, unsupported
 from wmmd_caffe_compat.formats.upgrade import upgrade_net
+from wmmd_caffe_compat.formats.vision_forks import (
+    DETECTOR_TRAINING,
+    PROPOSAL_MODULE,
+    build_in_proposal,
+    translate_vision,
+)
 from wmmd_caffe_compat.layers import LAYERS
+
+_TRAINS_DETECTORS = "trains or scores a detector, which is not supported; give its deploy net"
 
 
 @dataclass(frozen=True)
@@ -41,8 +52,25 @@ class NetSource:
         if faults := _unknown_types(chosen):
             raise InputError(unsupported(self, faults))
         with located(self):
+            translate_vision(chosen, stated_dialect(self.param))
             translate(chosen, detect(self.param))
         return NetSource(chosen, self.origin)
+
+    def with_built_in_layers(self, allow_python: bool) -> "NetSource":
+        """A selected net without Faster R-CNN's Python layers, unless the user's own can run."""
+        if not any(x.python_param.module.startswith("rpn.") for x in self.param.layer):
+            return self
+        if allow_python and _has_own_proposal_module():
+            return self
+        param = pb.NetParameter()
+        param.CopyFrom(self.param)
+        for layer in param.layer:
+            module = layer.python_param.module if layer.type == "Python" else ""
+            with located(f"{self}: layer '{layer.name}'"):
+                require(module not in DETECTOR_TRAINING, f"'{module}' {_TRAINS_DETECTORS}")
+                if module == PROPOSAL_MODULE and "ProposalLayer" in LAYERS:
+                    build_in_proposal(layer)
+        return NetSource(param, self.origin)
 
     def with_inputs(self, shapes: Mapping[str, Sequence[int]]) -> "NetSource":
         """A selected net whose data layers are Input layers. `shapes` also overrides an Input's."""
@@ -83,6 +111,15 @@ def upgraded(param: pb.NetParameter, origin: Path | None) -> NetSource:
     return source
 
 
+def _has_own_proposal_module() -> bool:
+    """Looks without importing, which would run the code."""
+    if PROPOSAL_MODULE in sys.modules:
+        return True
+    package = PathFinder.find_spec("rpn", [*sys.path, os.getcwd()])
+    folders = list(package.submodule_search_locations or ()) if package else []
+    return PathFinder.find_spec("proposal_layer", folders) is not None
+
+
 def _unknown_types(param: pb.NetParameter) -> list[str]:
     users: dict[str, list[str]] = {}
     for layer in param.layer:
@@ -91,8 +128,11 @@ def _unknown_types(param: pb.NetParameter) -> list[str]:
     faults = [
         f"layer type '{kind}'{suggestion(kind, LAYERS)} in layer '{names[0]}'"
         + (f" and {len(names) - 1} more layers" if len(names) > 1 else "")
+        + (f": it {_TRAINS_DETECTORS}" if kind in DETECTOR_TRAINING else "")
         for kind, names in users.items()
     ]
+    modules = {x.python_param.module for x in param.layer} & DETECTOR_TRAINING if faults else set()
+    faults += [f"Python module '{name}': it {_TRAINS_DETECTORS}" for name in sorted(modules)]
     return faults and [*faults, "(docs/layers.md lists the known types)"]
 
 

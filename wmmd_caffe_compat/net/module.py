@@ -18,7 +18,6 @@ from wmmd_caffe_compat.formats.files import StrPath
 from wmmd_caffe_compat.formats.weights import write_weights
 from wmmd_caffe_compat.layers import Context, Layer, Shape
 from wmmd_caffe_compat.layers.data.inputs import Input, Source
-from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 
 from .graph import Graph, Node
 from .limits import check_blob, check_memory
@@ -47,7 +46,8 @@ class NetModule(nn.Module):
         complete: bool = False,
     ) -> None:
         super().__init__()
-        self.source, self.context = source, context or Context()
+        self.context = context or Context()
+        self.source = source = source.with_built_in_layers(self.context.options.allow_python)
         self.training = source.param.state.phase == pb.TRAIN
         self.passes: Sequence[Pass] = PASSES
         self.has_fixed_weights = False  # a promise that only the net's owner can make
@@ -66,8 +66,7 @@ class NetModule(nn.Module):
             )
         self.stack = nn.ModuleList(self.layers).to(self.context.options.device)
         for layer in self.layers:
-            if isinstance(layer, BatchNorm) and not layer.uses_stored_statistics:
-                self.context.state.moving_blobs.update(layer.own_parameters())
+            self.context.state.moving_blobs.update(layer.moving_blobs())
         self.inputs = {
             self.graph.names[top]: top for node in self.graph.of_kind(Input) for top in node.tops
         }
@@ -207,7 +206,8 @@ class NetModule(nn.Module):
         layer = self.layers[node.index]
         plain = not layer.has_hooks
         call, rowwise = layer.forward if plain else layer, plain and layer.is_rowwise(*shapes)
-        return Step(call, node.bottoms, node.tops, layer, rowwise, differentiated, plain)
+        varies = not self.graph.varying.isdisjoint(node.tops)
+        return Step(call, node.bottoms, node.tops, layer, rowwise, differentiated, plain, varies)
 
     def _leading_to(self, feed: Values) -> set[Node]:
         found: set[Node] = set()

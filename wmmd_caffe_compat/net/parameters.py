@@ -161,7 +161,7 @@ class Parameters:
         return loaded
 
     def _assign(self, key: tuple[str, int], blobs: dict[int, StoredBlob]) -> set[Learnable]:
-        specs = self._layers[key].blob_specs
+        specs, blobs = self._layers[key].blob_specs, self._layers[key].arranged(blobs)
         own = [self._by_slot[(*key, index)] for index in range(len(specs))]
         remedy = "To start this layer afresh, rename it in the prototxt"
         unshared = {index for index, item in enumerate(own) if len(item.slots) == 1}

@@ -28,6 +28,7 @@ class Step:
     rowwise: bool
     differentiated: bool
     plain: bool = True  # `call` is the layer's own forward, which passes may replace
+    sizes_vary: bool = False  # with the data, so `Setting.shapes` is only a guess for its values
     least_rows: int = 0  # on fewer it is slow
 
 
@@ -96,6 +97,7 @@ class Stretch:
             rowwise=all(step.rowwise for step in self._steps),
             differentiated=any(step.differentiated for step in self._steps),
             plain=False,
+            sizes_vary=any(step.sizes_vary for step in self._steps),
         )
 
 

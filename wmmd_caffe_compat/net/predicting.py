@@ -32,6 +32,8 @@ class Predictor:
         context: Context,
         blob: str | None = None,
         input_shape: Shape | None = None,
+        rgb: bool = False,
+        std: Sequence[float] = (),
         **overrides: Any,
     ) -> None:
         shapes = {"": input_shape} if input_shape else {}
@@ -53,7 +55,10 @@ class Predictor:
         self.gives_probabilities = self.net.graph.producers[self._output].param.type == "Softmax"
         self.shape, self.output_shape = (self.net.shapes[x] for x in (self._input, self._output))
         deployed.override(**overrides)
-        self.preprocessing = deployed.preprocessing()
+        self.preprocessing = replace(deployed.preprocessing(), rgb=rgb, std=tuple(std))
+        require(
+            not rgb or (len(self.shape), self.shape[1:2]) == (4, (3,)), "--rgb needs colour images"
+        )
         self.transformer = Transformer(self.preprocessing)
 
     def dataset(self, samples: Samples) -> Dataset:

@@ -19,6 +19,7 @@ from wmmd_caffe_compat.net.graph import ANONYMOUS
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.parameters import saved_settings
+from wmmd_caffe_compat.net.shortcut import Shortcut
 from wmmd_caffe_compat.net.stepwise import Stepwise
 from wmmd_caffe_compat.net.wiring import Link
 
@@ -78,6 +79,7 @@ class Net:
 
     def _wrap(self, module: NetModule, placement: Placement | None = None) -> None:
         self.module, self._engine = module, Stepwise(module)
+        self._shortcut = Shortcut(self._engine)
         self._placement = placement or Placement()
         self._placement.engines.append(self._engine)
         links, named = self._engine.links, self._engine.named_blobs
@@ -126,6 +128,8 @@ class Net:
         """Run the layers of those indices and all between, and return their loss."""
         self._check_span(start, end)
         self._placement.follow_mode()
+        if self._shortcut.forward(start, end):
+            return 0.0
         self._engine.forward(start, end)
         return self._engine.loss(start, end).item()
 

@@ -119,6 +119,9 @@ class BatchNorm(Layer):
     def is_rowwise(self, *bottoms: Shape) -> bool:
         return self.uses_stored_statistics
 
+    def moving_blobs(self) -> list[Tensor]:
+        return [] if self.uses_stored_statistics else self.own_parameters()
+
     def statistics(self) -> tuple[Tensor, Tensor]:
         """The stored mean and variance."""
         means, variances, weight = self.blobs

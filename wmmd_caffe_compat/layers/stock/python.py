@@ -105,6 +105,7 @@ class Python(Layer):
 
     bottoms = tops = Count(0, None)
     fields = ("python_param",)
+    sizes_vary = True
 
     def setup(self, *bottoms: Shape) -> None:
         settings = self.param.python_param

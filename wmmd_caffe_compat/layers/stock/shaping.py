@@ -226,6 +226,7 @@ class Filter(Layer):
     """Keeps the rows of each bottom at which the last bottom is not zero."""
 
     bottoms, tops = Count(2, None), Count(1, None)
+    sizes_vary = True
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
         *blobs, selector = bottoms

@@ -20,7 +20,7 @@ def _is_traceable(step: Step) -> bool:
     layer = step.layer
     if not step.differentiated or step.least_rows or not all(layer.param.propagate_down):
         return False
-    if layer.team.size > 1 and layer.whole_batch_bottoms():
+    if step.sizes_vary or (layer.team.size > 1 and layer.whole_batch_bottoms()):
         return False
     if type(layer) is WeightedMMDLoss:
         return not layer.mmd.learn_kernel_weights

@@ -8,6 +8,12 @@ import torch
 from torch import Tensor
 
 from wmmd_caffe_compat.layers import Layer
+from wmmd_caffe_compat.layers.forks.batch_norms import BN, AffineNorm, ScaledBatchNorm
+from wmmd_caffe_compat.layers.forks.windows import (
+    ConvolutionDepthwise,
+    DepthwiseConvolution,
+    NdConvolution,
+)
 from wmmd_caffe_compat.layers.stock.convolution import Convolution
 from wmmd_caffe_compat.layers.stock.elementwise import Scale, is_per_channel_scale
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
@@ -15,12 +21,17 @@ from wmmd_caffe_compat.net.plan import Setting, Step, chains
 
 from . import operators
 
+# Exact types, because a user's subclass may compute something else.
+CONVOLUTIONS = (Convolution, DepthwiseConvolution, ConvolutionDepthwise, NdConvolution)
+
 
 def _gain_and_offset(layer: Layer) -> tuple[Tensor, Tensor | float] | None:
     if isinstance(layer, BatchNorm) and layer.uses_stored_statistics:
         mean, variance = layer.statistics()
         gain = (variance + layer.param.batch_norm_param.eps).rsqrt()
         return gain, -gain * mean
+    if isinstance(layer, AffineNorm) and layer.uses_stored_statistics:
+        return layer.gain_and_offset()
     if is_per_channel_scale(layer):
         gain, *bias = layer.blobs
         return gain, bias[0] if bias else 0.0
@@ -43,9 +54,9 @@ def _folded(layer: Layer, gain: Tensor, offset: Tensor | float) -> Layer:
 
 def fold_normalizations(steps: list[Step], setting: Setting) -> list[Step]:
     """A convolution takes in the BatchNorm after it, and then the Scale."""
-    for kind in (BatchNorm, Scale) if setting.has_fixed_weights else ():
+    for kinds in ([BatchNorm, BN, ScaledBatchNorm], [Scale]) if setting.has_fixed_weights else ():
         rewritten: list[Step | None] = list(steps)
-        for first, second in chains(steps, setting, [Convolution], [kind]):
+        for first, second in chains(steps, setting, CONVOLUTIONS, kinds):
             step, affine = steps[first], _gain_and_offset(steps[second].layer)
             if affine and step.layer.param.convolution_param.axis == 1:
                 layer = _folded(step.layer, *affine)
@@ -60,10 +71,11 @@ def pack_weights(steps: list[Step], setting: Setting) -> list[Step]:
 
     def packed(step: Step) -> Step:
         layer = step.layer
-        if not (step.plain and type(layer) is Convolution and len(step.bottoms) == 1):
+        if not (step.plain and type(layer) in CONVOLUTIONS and len(step.bottoms) == 1):
             return step
+        assert isinstance(layer, Convolution)
         shape = setting.shapes[step.bottoms[0]]
-        if (layer.axis, layer.axes) != (1, 2) or any(layer.overhang(shape[2:])):
+        if step.sizes_vary or (layer.axis, layer.axes) != (1, 2) or any(layer.overhang(shape[2:])):
             return step
         (weight, *bias), geometry = (
             layer.blobs,

@@ -20,7 +20,7 @@ from wmmd_caffe_compat.layers.stock.pooling import Pooling
 from wmmd_caffe_compat.net.plan import Call, Setting, Step, Tops, chains
 
 from .compiling import compile_stretches
-from .fixed_weights import fold_normalizations, pack_weights
+from .fixed_weights import CONVOLUTIONS, fold_normalizations, pack_weights
 from .fourier import convolve_spectra
 from .pieces import run_in_pieces
 from .precision import multiply_in_bfloat16
@@ -39,6 +39,7 @@ def pool_before_relu(steps: list[Step], setting: Setting) -> list[Step]:
             relu.layer.param.relu_param.negative_slope == 0
             and pool.layer.method == PoolingParameter.MAX
             and len(pool.tops) == 1
+            and not pool.sizes_vary
             and pool.layer.windows(setting.shapes[relu.tops[0]][2:]).none_empty
         ):
             rewritten[first] = replace(pool, bottoms=relu.bottoms, tops=relu.tops)
@@ -66,7 +67,7 @@ def _with_blobs_of(layer: Layer, call: Call, x: Tensor) -> Tops:
 
 def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
     """After layers that return a new tensor, which their own gradients do not need."""
-    rewritten, kinds = list(steps), [Convolution, InnerProduct, Pooling, BatchNorm, Eltwise]
+    rewritten, kinds = list(steps), [*CONVOLUTIONS, InnerProduct, Pooling, BatchNorm, Eltwise]
     for _, index in chains(steps, setting, kinds, [ReLU]):
         relu = steps[index]
         if relu.layer.param.relu_param.negative_slope >= 0:
@@ -91,10 +92,14 @@ def channels_last(steps: list[Step], setting: Setting) -> list[Step]:
     ]
 
 
-def _unless_switched_off(rewrite: Pass, steps: list[Step], setting: Setting) -> list[Step]:
+def are_switched_on() -> bool:
     switch = os.environ.get("WMMD_SPEED_PASSES") or "1"
     require(switch in ("0", "1"), f"WMMD_SPEED_PASSES={switch}: give 0 for off, or 1 for on")
-    return rewrite(steps, setting) if switch == "1" else steps
+    return switch == "1"
+
+
+def _unless_switched_off(rewrite: Pass, steps: list[Step], setting: Setting) -> list[Step]:
+    return rewrite(steps, setting) if are_switched_on() else steps
 
 
 _ASKED_FOR = (multiply_in_bfloat16, compile_stretches)  # only --precision and --compile start them

@@ -77,7 +77,7 @@ def route_products(steps: list[Step], setting: Setting) -> list[Step]:
         layer = step.layer
         if not (step.plain and type(layer) is InnerProduct and layer.axis == 1):
             return step
-        if layer.param.inner_product_param.transpose:
+        if layer.param.inner_product_param.transpose or step.sizes_vary:
             return step
         product = _route(layer, setting.shapes[step.tops[0]][0])
         if product is None:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from wmmd_caffe_compat.formats.caffe_pb2 import EltwiseParameter, LRNParameter
 
-from ..onnx_builder import Builder
+from ..builder import Builder
 from .registry import Site, emits
 
 _UNARY = {"Sigmoid": "Sigmoid", "TanH": "Tanh", "AbsVal": "Abs", "BNLL": "Softplus"}
@@ -152,7 +152,7 @@ def lrn(g: Builder, at: Site) -> str:
     return g.op("Mul", at.x, g.op("Pow", g.affine(mean, alpha, 1), -beta))
 
 
-def _moments(g: Builder, x: str, axes: list[int]) -> tuple[str, str]:
+def moments(g: Builder, x: str, axes: list[int]) -> tuple[str, str]:
     """The centred values and their variance."""
     centred = g.op("Sub", x, g.op("ReduceMean", x, axes))
     return centred, g.op("ReduceMean", g.op("Mul", centred, centred), axes)
@@ -164,7 +164,7 @@ def mvn(g: Builder, at: Site) -> str:
     axes = [1, 2, 3] if settings.across_channels else [2, 3]
     if not settings.normalize_variance:
         return g.op("Sub", x, g.op("ReduceMean", x, axes))
-    centred, variance = _moments(g, x, axes)
+    centred, variance = moments(g, x, axes)
     return g.op("Div", centred, g.op("Add", g.op("Sqrt", variance), settings.eps))
 
 
@@ -172,7 +172,7 @@ def mvn(g: Builder, at: Site) -> str:
 def batch_norm(g: Builder, at: Site) -> str:
     if at.layer.uses_stored_statistics:
         return stored_batch_norm(g, at)
-    centred, variance = _moments(g, at.x, [axis for axis in range(at.rank) if axis != 1])
+    centred, variance = moments(g, at.x, [axis for axis in range(at.rank) if axis != 1])
     return g.op(
         "Div", centred, g.op("Sqrt", g.op("Add", variance, at.layer.param.batch_norm_param.eps))
     )

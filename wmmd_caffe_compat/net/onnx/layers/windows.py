@@ -8,13 +8,14 @@ import torch
 from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
 from wmmd_caffe_compat.layers.stock.pooling import Windows
 
-from ..onnx_builder import Builder
+from ..builder import Builder
 from .registry import Site, emits
 
 _FLOAT = np.finfo(np.float32)
 
 
 @emits("Convolution", "Deconvolution", "Im2col")
+@emits("DepthwiseConvolution", "ConvolutionDepthwise", "NdConvolution")
 def convolution(g: Builder, at: Site) -> list[str]:
     layer, kind, axis = at.layer, at.layer.param.type, at.layer.axis
     overhang = (
@@ -84,6 +85,11 @@ def _pool(g: Builder, x: str, windows: Windows, method: int) -> str:
 
 def _argmax(g: Builder, x: str, windows: Windows) -> str:
     """ONNX counts through the whole padded batch, and Caffe within one unpadded plane."""
+    if _is_portable(windows, PoolingParameter.MAX):
+        settings = {"kernel_shape": windows.kernel, "strides": windows.stride}
+        rounds = int(windows.round_up and max(windows.stride) > 1)
+        index = g.ops("MaxPool", 2, x, pads=windows.pad * 2, ceil_mode=rounds, **settings)[1]
+        return g.cast(g.op("Mod", index, g.op("ReduceProd", g.sizes(x, 2))))
     padded = _padded(g, x, windows, float(_FLOAT.min))
     _, index = g.ops("MaxPool", 2, padded, kernel_shape=windows.kernel, strides=windows.stride)
     (top, left), (height, width) = (
@@ -95,7 +101,7 @@ def _argmax(g: Builder, x: str, windows: Windows) -> str:
     return g.op("Gather", places, g.op("Mod", index, [len(places)]))
 
 
-@emits("Pooling")
+@emits("Pooling", "NdPooling")
 def pooling(g: Builder, at: Site) -> list[str]:
     layer, windows = at.layer, at.layer.windows(at.shapes[0][2:])
     if layer.is_global and layer.method != PoolingParameter.STOCHASTIC:

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from wmmd_caffe_compat.errors import require
 
-from ..onnx_builder import END, Builder, Operand
+from ..builder import END, Builder, Operand
 from .registry import Site, emits
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from wmmd_caffe_compat.layers import Shape
 
-from ..onnx_builder import Builder
+from ..builder import Builder
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,12 @@ class Builder:
         self.scope = ""  # the layer being converted
         self.sizes_are_fixed = False  # some layer's geometry holds for one image size only
 
+    def nested(self) -> "Builder":
+        """For the body of a loop, which may read this graph's tensors."""
+        body = Builder(self.taken)
+        body.scope = self.scope
+        return body
+
     def fresh(self, wanted: str) -> str:
         name, number = wanted, 1
         while name in self.taken:
@@ -63,6 +69,9 @@ class Builder:
 
     def sizes(self, x: str, start: int, end: int = END) -> str:
         return self.op("Shape", x, start=start, end=end)
+
+    def part(self, x: str, start: int, end: int = END, axis: int = -1) -> str:
+        return self.op("Slice", x, [start], [end], [axis])
 
     def reshape(self, x: str, *parts: Operand) -> str:
         """The parts are joined into the new shape."""

@@ -2,7 +2,7 @@
 
 from onnx import TensorProto, helper
 
-from ..onnx_builder import Builder
+from ..builder import Builder
 from .registry import Site, emits
 
 
