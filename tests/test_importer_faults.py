@@ -167,11 +167,9 @@ def test_14_the_rate_is_inside_the_momentum():
 
 
 def test_15_other_forks_fields_are_named():
-    text = layer("Pooling", "x", "p", "pooling_param { torch_pooling: true }")
+    text = layer("Pooling", "x", "p", "pooling_param { round_down: true }")
     text += layer("BatchNorm", "p", "n", "batch_norm_param { gamma_filler { value: 1 } }")
-    with pytest.raises(
-        InputError, match=r"torch_pooling'.* layer 'p'\n.*gamma_filler'.* layer 'n'"
-    ):
+    with pytest.raises(InputError, match=r"round_down'.* layer 'p'\n.*gamma_filler'.* layer 'n'"):
         build(text)
 
 
