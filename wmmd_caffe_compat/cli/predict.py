@@ -1,19 +1,27 @@
-"""Turn images or feature rows into labels or features."""
+"""Turn images or feature rows into labels, boxes, masks or features."""
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from . import predict_result
+from . import predict_result, scenes
 from .domains import add_id_flag
-from .nets import add_gpu_flag, add_model_flags, find_weights, model_context, read_model
+from .nets import (
+    add_gpu_flag,
+    add_model_flags,
+    find_weights,
+    model_context,
+    net_options,
+    read_model,
+)
 from .progress import progress_bar
 from .running import Parser, numbers, positive, positives
 
 if TYPE_CHECKING:
+    from wmmd_caffe_compat.net.loading import NetSource
     from wmmd_caffe_compat.net.predicting import Predictor
 
-MAX_CLASS_FILE_BYTES = 64 << 20
+_NOT_FOR_A_FOLDER = ("rgb", "std", "threshold", "draw")
 
 
 def configure(parser: Parser) -> None:
@@ -26,10 +34,14 @@ def configure(parser: Parser) -> None:
         "output",
         type=Path,
         metavar="FILE",
-        help=".csv for labels (default: print them); .npz or .npy for the blob",
+        help=".csv for labels or boxes (default: print them); .png or a folder for masks; "
+        ".npz or .npy for the blob",
     )
     parser.flag("labels", metavar="FILE", help="class names, one on each line")
     parser.flag("top", type=positive, default=1, metavar="K", help="classes to list for each input")
+    parser.flag("rgb", action="store_true", default=None, help="the net takes RGB, not BGR")
+    parser.flag("std", type=numbers, metavar="B,G,R", help="divides pixels after the mean")
+    scenes.add_scene_flags(parser)
     parser.set_defaults(command=predict)
 
 
@@ -37,7 +49,7 @@ def add_predictor_flags(parser: Parser, required: bool = True) -> None:
     add_model_flags(parser, required, "the net" + ", or the folder that adapt wrote" * required)
     parser.flag("weights", metavar="W[,W]", help="the prototxt's trained weights")
     parser.flag("blob", metavar="NAME", help="the blob to compute (default: the net's prediction)")
-    parser.flag("batch-size", type=positive, default=32, metavar="N")
+    parser.flag("batch-size", type=positive, default=scenes.BATCH_SIZE, metavar="N")
     add_preprocessing_flags(parser)
     add_gpu_flag(parser)
 
@@ -58,15 +70,23 @@ def add_preprocessing_flags(parser: Parser) -> None:
         "--mean-value", type=numbers, default=(), metavar="B,G,R", help="subtracted from pixels"
     )
     mean.add_argument("--mean-file", metavar="FILE", help="a mean image, .binaryproto or .npy")
-    parser.flag("scale", type=lambda text: numbers(text)[0], help="multiplies pixels after that")
+    parser.flag("scale", type=_one_number, help="multiplies pixels after that")
 
 
-def new_predictor(arguments: argparse.Namespace) -> "Predictor":
+def _one_number(text: str) -> float:
+    if "," in text:
+        raise argparse.ArgumentTypeError("give one number for all channels")
+    return numbers(text)[0]
+
+
+def new_predictor(
+    arguments: argparse.Namespace, source: "NetSource | None" = None, **pixels: Any
+) -> "Predictor":
     from wmmd_caffe_compat.net.predicting import Predictor
 
     context = model_context(arguments)
     return Predictor(
-        read_model(arguments),
+        source or read_model(arguments),
         find_weights(arguments.weights),
         context,
         arguments.blob,
@@ -75,6 +95,7 @@ def new_predictor(arguments: argparse.Namespace) -> "Predictor":
         mean_value=arguments.mean_value,
         mean_file=arguments.mean_file,
         scale=arguments.scale,
+        **pixels,
     )
 
 
@@ -89,17 +110,22 @@ def predict(arguments: argparse.Namespace) -> None:
     from wmmd_caffe_compat.formats.files import (
         check_output,
         find,
-        read_text,
         whole_file,
         write_text,
     )
     from wmmd_caffe_compat.formats.tables import csv_text
 
     if find(arguments.model).is_dir():
+        for name in _NOT_FOR_A_FOLDER:
+            require(getattr(arguments, name) is None, f"--{name} is for a prototxt")
         predict_result.predict(arguments)
         return
     require(arguments.weights, "a prototxt needs --weights; a result folder as --model needs none")
-    output = arguments.output
+    net_options(arguments)  # registers the user's layers, before their fields are read
+    source, output = read_model(arguments), arguments.output
+    if scenes.is_scene(arguments, source):
+        scenes.predict_scenes(arguments, source)
+        return
     suffix = output.suffix.lower() if output else ".csv"
     require(suffix in (".csv", ".npz", ".npy"), f"{output}: end the name in .csv, .npz or .npy")
     require(
@@ -108,22 +134,15 @@ def predict(arguments: argparse.Namespace) -> None:
     )
     if output:
         check_output(output, *arguments.inputs, arguments.labels, arguments.mean_file)
-    predictor = new_predictor(arguments)
+    predictor = new_predictor(arguments, source, rgb=bool(arguments.rgb), std=arguments.std or ())
     shape = predictor.output_shape
-    names: list[str] = [str(number) for number in range((*shape, 1)[1])]
     if suffix == ".csv":
         require(
-            math.prod(shape[2:]) == 1 < len(names),
-            f"a blob of {shape} is not one score for each class; save it with --output FILE.npz",
+            math.prod(shape[2:]) == 1 < (*shape, 1)[1],
+            f"a blob of {shape} is not one score for each class; save it with --output FILE.npz, "
+            "or a segmenter's masks with --output FOLDER",
         )
-    if arguments.labels:
-        lines = read_text(find(arguments.labels), MAX_CLASS_FILE_BYTES, "class names").splitlines()
-        given = [line.strip() for line in lines if line.strip()]
-        require(
-            len(given) == len(names),
-            f"{arguments.labels}: has {len(given)} names for {len(names)} classes",
-        )
-        names = given
+    names = scenes.class_names(arguments.labels, (*shape, 1)[1])
     ids, results = [], []
     width, roles = math.prod(predictor.shape[1:]), ColumnRoles(id=arguments.id)
     for samples in predict_result.encoded_inputs(arguments) or read_all(

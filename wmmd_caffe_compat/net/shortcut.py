@@ -5,11 +5,11 @@ script does not read are computed only if it does so after all, so it sees no di
 """
 
 import math
-from collections.abc import Callable
 from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from wmmd_caffe_compat.layers import is_stock
@@ -30,19 +30,33 @@ PATIENCE = 4  # each further one waits so many times longer, so a restless scrip
 class _Converted:
     """A copy of the net as it stood, for inputs of one size."""
 
-    def __init__(self, module: NetModule, feed: Values, outputs: list[int]) -> None:
-        self.net, self.outputs = deepcopy(module).requires_grad_(False), outputs
+    def __init__(self, engine: Stepwise, feed: Values, outputs: list[int]) -> None:
+        self.net, self.outputs = deepcopy(engine.module).requires_grad_(False), outputs
         self.net.reshape({value: tuple(x.shape) for value, x in feed.items()})
         self.run = onnx_run(self.net, outputs)
-        self._weights = [bytearray(x) for x in _storages(module)]
+        self._memories = _parameter_memories(engine)
+        self._live = [x.tensor.detach().numpy().data for x in engine.module.params.learnables]
+        self._weights = list(map(bytearray, self._live))
 
-    def has_weights_of(self, module: NetModule) -> bool:
+    def has_weights_of(self, engine: Stepwise) -> bool:
         """A script can write to them through any array, so only their bytes tell."""
-        return self._weights == _storages(module)
+        return self._memories == _parameter_memories(engine) and self._weights == self._live
 
 
-def _storages(module: NetModule) -> list[Any]:
-    return [item.tensor.detach().numpy().data for item in module.params.learnables]
+def _parameter_memories(engine: Stepwise) -> list[Memory]:
+    return [blob.values for blobs in engine.params.of_layer.values() for blob in blobs]
+
+
+class _Unread:
+    """The values that a pass did not keep. Until one is read, it can stand for later passes too."""
+
+    def __init__(self, net: NetModule, feed: Values, values: set[int]) -> None:
+        self._net, self.feed, self._values = net, feed, values
+        self.computed: Values = {}
+
+    def get(self, value: int) -> Tensor:
+        self.computed = self.computed or self._net.run(self.feed, self._values)
+        return self.computed[value]
 
 
 class Shortcut:
@@ -61,7 +75,11 @@ class Shortcut:
         self._is_possible = self._is_plain()
         self._wanted = set(engine.module.graph.outputs.values())
         self._converted: _Converted | None = None
-        self._situation: object = None
+        self._situation: object = None  # what the conversion, or the wait for one, holds for
+        self._unread: _Unread | None = None  # if the last pass came this way
+        self._left: object = None  # how that pass left the blobs
+        self._arrays: list[np.ndarray] = []
+        self._shown: list[tuple[Blob, int]] = []  # the writes that each pass makes at once
         self._repeats, self._needed = 0, FIRST_REPEATS
 
     def _is_plain(self) -> bool:
@@ -83,59 +101,72 @@ class Shortcut:
 
     def forward(self, start: int, end: int) -> bool:
         """Run those entries, if they are the whole net and this is the faster way."""
-        engine, module = self._engine, self._engine.module
+        engine, unread, self._unread = self._engine, self._unread, None
         if not (self._is_possible and start <= self._first and end == len(engine.links) - 1):
             return False
-        if any(engine.callbacks.values()) or any(x.training or x.has_hooks for x in module.layers):
+        layers = engine.module.layers
+        if any(engine.callbacks.values()) or any(x.training or x.has_hooks for x in layers):
             return False
-        # Blobs may share their memory, which then holds what was written last.
-        held = {blob.values: value for blob, value in self._writes}
-        if any(held.pop(x.values, None) != value for value, x in self._inputs.items()):
-            return False
-        self._wanted.update(value for memory, value in held.items() if memory.is_watched)
-        engine.params.synchronize()
+        if not unread or unread.computed or self._left != self._state_of_blobs():
+            unread, held = None, self._held()
+            if any(held.pop(x.values, None) != value for value, x in self._inputs.items()):
+                return False  # a layer works in place on an input
+            self._wanted.update(value for memory, value in held.items() if memory.is_watched)
         if not (converted := self._conversion()) or not converted.run:
             return False
         feed = self._feed()
-        self._show(
-            converted, held, feed, dict(zip(converted.outputs, converted.run(feed), strict=True))
-        )
+        found = dict(zip(converted.outputs, converted.run(feed), strict=True))
+        self._unread = unread or self._defer(converted, feed)
+        self._unread.feed = feed
+        for blob, value in self._shown:
+            blob.write(found[value])
+        self._left = self._state_of_blobs()
         return True
+
+    def _held(self) -> dict[Memory, int]:
+        """Blobs may share their memory, which then holds the value that was written last."""
+        return {blob.values: value for blob, value in self._writes}
+
+    def _state_of_blobs(self) -> object:
+        return [(blob.values, blob.shape) for blob, _ in self._writes]
 
     def _feed(self) -> Values:
         return {value: blob.read(self._engine.device) for value, blob in self._inputs.items()}
 
     def _conversion(self) -> _Converted | None:
-        module = self._engine.module
-        situation = [x.shape for x in self._inputs.values()], len(self._wanted), self._engine.device
+        engine = self._engine
+        situation = [x.shape for x in self._inputs.values()], len(self._wanted), engine.device
         is_stale = situation != self._situation
-        if is_stale or (self._converted and not self._converted.has_weights_of(module)):
+        if is_stale or (self._converted and not self._converted.has_weights_of(engine)):
             self._converted, self._situation, self._repeats = None, situation, 0
         self._repeats += 1
-        if not self._converted and self._repeats >= self._needed and suits_onnx(module):
-            self._converted = _Converted(module, self._feed(), sorted(self._wanted))
+        if not self._converted and self._repeats >= self._needed and suits_onnx(engine.module):
+            engine.params.synchronize()
+            self._converted = _Converted(engine, self._feed(), sorted(self._wanted))
             self._is_possible = self._converted.run is not None
             self._needed *= PATIENCE
         return self._converted
 
-    def _show(
-        self, converted: _Converted, held: dict[Memory, int], feed: Values, found: Values
-    ) -> None:
+    def _defer(self, converted: _Converted, feed: Values) -> _Unread:
+        """Let each blob that the script does not read compute its values on demand."""
         shapes = converted.net.shapes
-        rest = cache(partial(converted.net.run, feed, set(held.values())))
         for blob, value in self._writes:
-            blob.reshape(*(found[value].shape if value in found else shapes[value]))
-        inputs = {blob.values for blob in self._inputs.values()}
-        for memory, value in {blob.values: value for blob, value in self._writes}.items():
-            if value in found:
-                memory.set(found[value])
-            elif memory not in inputs:
-                memory.defer(math.prod(shapes[value]), partial(_picked, rest, value))
+            if value not in converted.outputs:
+                blob.reshape(*shapes[value])
+        held = self._held()
+        for blob in self._inputs.values():
+            del held[blob.values]
+        unread = _Unread(converted.net, feed, set(held.values()))
+        for memory, value in held.items():
+            if value not in converted.outputs:
+                memory.defer(math.prod(shapes[value]), partial(unread.get, value))
+        self._shown = [
+            (x, y) for x, y in self._writes if y in converted.outputs and held.get(x.values) == y
+        ]
+        # While an array lives, a blob is updated in place, and not gathered at its largest size.
+        self._arrays = [x.data for x in (*self._inputs.values(), *dict(self._shown))]
+        return unread
 
     def __getstate__(self) -> dict[str, Any]:
         """A session cannot be copied."""
-        return vars(self) | {"_converted": None}
-
-
-def _picked(values: Callable[[], Values], value: int) -> Tensor:
-    return values()[value]
+        return vars(self) | {"_converted": None, "_unread": None, "_arrays": []}

@@ -79,7 +79,7 @@ class Net:
 
     def _wrap(self, module: NetModule, placement: Placement | None = None) -> None:
         self.module, self._engine = module, Stepwise(module)
-        self._shortcut = Shortcut(self._engine)
+        self._shortcut = None if placement else Shortcut(self._engine)  # a solver has its own
         self._placement = placement or Placement()
         self._placement.engines.append(self._engine)
         links, named = self._engine.links, self._engine.named_blobs
@@ -128,7 +128,7 @@ class Net:
         """Run the layers of those indices and all between, and return their loss."""
         self._check_span(start, end)
         self._placement.follow_mode()
-        if self._shortcut.forward(start, end):
+        if self._shortcut and self._shortcut.forward(start, end):
             return 0.0
         self._engine.forward(start, end)
         return self._engine.loss(start, end).item()

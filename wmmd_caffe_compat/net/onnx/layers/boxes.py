@@ -6,6 +6,7 @@ from onnx import TensorProto, helper
 from ..builder import Builder, Operand
 
 DROPPED = float(np.finfo(np.float32).min)  # the score of a box that is out
+_FAR_AWAY = np.array([0, -1e6, 1, 1 - 1e6], np.float32)
 ALONG_X, ALONG_Y = np.array([[1, 0], [0, 1]], np.float32)
 
 
@@ -65,8 +66,11 @@ def survivors(
 ) -> str:
     """From (groups, K, 4) and (groups, 1, K), the (group, 0, index) of each box that is kept."""
     low, high = corners(g, boxes)
-    # The operator would turn an inverted box around, where the forks take it as empty.
-    boxes = g.op("Concat", low, g.op("Max", low, high), axis=-1)
+    # In the forks an empty or inverted box overlaps nothing. Runtimes differ on that, so each
+    # one gets a place of its own, far outside the image.
+    is_empty = g.op("LessOrEqual", g.op("ReduceMin", g.op("Sub", high, low), [2]), 0.0)
+    places = g.op("Mul", g.op("Unsqueeze", counting(g, boxes, 1), [1]), np.tile(2 * ALONG_X, 2))
+    boxes = g.op("Where", is_empty, g.op("Add", places, _FAR_AWAY), boxes)
     most = np.iinfo(np.int32).max if most is None else most
     limits = (np.array([x], np.float32) for x in (min(threshold, 1), least))
     return g.op("NonMaxSuppression", boxes, scores, [most], *limits)
