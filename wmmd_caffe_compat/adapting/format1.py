@@ -25,6 +25,7 @@ from .model import Model
 log = logging.getLogger(__name__)
 
 
+@register
 class StatedInputs(Backbone):
     """Rows of `width` numbers, or else images resized as Caffe does."""
 
@@ -71,9 +72,6 @@ class StatedInputs(Backbone):
 
     def feeding(self) -> dict[str, str]:
         return {}
-
-
-register(StatedInputs)
 
 
 def load_model(folder: Path, options: Options) -> Model:

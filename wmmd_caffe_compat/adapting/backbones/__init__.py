@@ -1,6 +1,8 @@
-"""Backbones turn a user's samples into rows or pixels. Each is one file, registered here."""
+"""Backbones turn a user's samples into rows or pixels. Each is one file in this folder."""
 
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import torch
@@ -11,15 +13,7 @@ from wmmd_caffe_compat.data.store import FeatureStore
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.layers import Options
 
-from .arrays import ArrayRows
-from .base import BACKBONES, Backbone, Request, Runtime, UnreadableImages, register
-from .frozen_caffe import FrozenCaffeNet
-from .graphs import SavedGraph
-from .modules import ImageModule, RowModule
-from .strokes import Strokes
-from .tables import TableRows
-from .tuned_caffe import TunedCaffeNet
-from .vision import VisionModel
+from .base import BACKBONES, Backbone, Request, Runtime, UnreadableImages, first_to_fit
 
 __all__ = [
     "Backbone",
@@ -30,9 +24,9 @@ __all__ = [
     "read_new",
 ]
 
-# In the order in which they are asked. VisionModel takes any name that is left.
-register(ArrayRows, TableRows, ImageModule, RowModule, Strokes, FrozenCaffeNet, TunedCaffeNet)
-register(VisionModel, SavedGraph)
+# Importing a module registers its backbones, so a new file needs no other change.
+for _module in iter_modules(__path__, f"{__name__}."):
+    import_module(_module.name)
 
 
 def choose_backbone(
@@ -51,9 +45,8 @@ def choose_backbone(
             f"one of {source.name} and {target.name} holds images and the other feature rows",
         )
     request = Request(source, target, net, weights, Runtime(options, store, float32))
-    for kind in BACKBONES.values():
-        if backbone := kind.fit(request):
-            return backbone
+    if backbone := first_to_fit(request):
+        return backbone
     raise InputError(
         f"--net {net} takes feature rows, not images"
         if source.are_images

@@ -11,15 +11,17 @@ from wmmd_caffe_compat.data.layout import Layout
 from wmmd_caffe_compat.data.samples import Samples, as_matrix
 from wmmd_caffe_compat.errors import require
 
-from .base import Backbone, Progress, Request, Runtime, as_float32, silently
+from .base import Backbone, Progress, Request, Runtime, as_float32, register, silently
 
 MAX_MEDIAN_ROWS = 20_000
 
 
+@register
 class ArrayRows(Backbone):
     """NaN becomes the source's median. A column that has some in the source gains a marker."""
 
     kind = "array"
+    is_asked_last = True
 
     def __init__(self, fill: list[float], marked: list[int]) -> None:
         self._fill, self._marked = fill, marked

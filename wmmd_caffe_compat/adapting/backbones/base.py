@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
@@ -62,6 +62,7 @@ class Backbone(ABC):
     """Turns a user's samples into what a classifier is trained on."""
 
     kind: ClassVar[str]  # its name in a saved model
+    is_asked_last = False  # true for one that takes whatever the others leave
     recipe = "features"  # the shipped prototxts that train on its output
     # Only for a backbone that gives pixels: the data layers' `mean_value` and `scale`, and the
     # weights that training starts from.
@@ -123,12 +124,18 @@ class Backbone(ABC):
 
 
 BACKBONES: dict[str, type[Backbone]] = {}
+Kind = TypeVar("Kind", bound=type[Backbone])
 
 
-def register(*backbones: type[Backbone]) -> None:
-    for backbone in backbones:
-        if BACKBONES.setdefault(backbone.kind, backbone) is not backbone:
-            raise ValueError(f"two backbones are called '{backbone.kind}'")
+def register(backbone: Kind) -> Kind:
+    if BACKBONES.setdefault(backbone.kind, backbone) is not backbone:
+        raise ValueError(f"two backbones are called '{backbone.kind}'")
+    return backbone
+
+
+def first_to_fit(request: Request) -> Backbone | None:
+    kinds = sorted(BACKBONES.values(), key=lambda kind: kind.is_asked_last)
+    return next(filter(None, (kind.fit(request) for kind in kinds)), None)
 
 
 def as_float32(values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import torch
 from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.layers import Context
 
-from .base import Request, Runtime
+from .base import Request, Runtime, register
 from .graphs import OUTPUT, SavedGraph, rows_info
 from .images import ImageBackbone
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 BLOBS = {"resnet18": "pool", "resnet50": "pool", "vgg16": "fc7"}
 
 
+@register
 class FrozenCaffeNet(ImageBackbone):
     """A row is the blob under the net's classifier. The net sees the whole image, with no crop."""
 

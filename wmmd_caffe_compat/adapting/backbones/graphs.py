@@ -11,7 +11,7 @@ import torch
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import InputError, require
 
-from .base import Request, Runtime
+from .base import Request, Runtime, register
 from .images import ImageBackbone
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def traced(module: torch.nn.Module, shape: tuple[int, ...]) -> "ModelProto":
     import onnx
 
     from wmmd_caffe_compat.converters.runtime import onnx_session
-    from wmmd_caffe_compat.converters.to_onnx import IR_VERSION, OPSET
+    from wmmd_caffe_compat.net.onnx.graph import IR_VERSION, OPSET
 
     device = next(module.parameters(), torch.zeros(())).device
     data = 255 * torch.rand(3, *shape, generator=torch.Generator().manual_seed(0)).to(device)
@@ -117,6 +117,7 @@ class Session:
         return self._session.run(None, {INPUT: data.contiguous().numpy()})[0]
 
 
+@register
 class SavedGraph(ImageBackbone):
     """What an image backbone that cannot be built again comes back as: its part of model.onnx."""
 

@@ -13,7 +13,7 @@ from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.errors import InputError, require
 
-from .base import BACKBONES, Backbone, Progress, Request, Runtime, silently
+from .base import BACKBONES, Backbone, Progress, Request, Runtime, first_to_fit, register, silently
 from .graphs import Normalized, SavedGraph, Session, traced
 from .images import ImageBackbone
 
@@ -63,6 +63,7 @@ def _is_prepared(request: Request) -> bool:
     )
 
 
+@register
 class ImageModule(ImageBackbone):
     """Images get the module's attribute `preprocessing`, or else what ImageNet models expect."""
 
@@ -101,10 +102,12 @@ class ImageModule(ImageBackbone):
         return self._module.model
 
 
+@register
 class RowModule(Backbone):
     """The module gets encoded rows, or an array of floats as (N, C, H, W), unchanged."""
 
     kind = "row module"
+    is_asked_last = True
 
     def __init__(
         self, inner: Backbone | None, shape: list[int], run: _Frozen | Session, width: int
@@ -124,7 +127,8 @@ class RowModule(Backbone):
             )
         else:
             plain = Request(request.source, request.target, None, None, request.runtime)
-            inner = next(filter(None, (kind.fit(plain) for kind in BACKBONES.values())))
+            inner = first_to_fit(plain)
+            assert inner is not None
             shape = [len(inner.columns)]
         module = _Frozen(request, None, tuple(shape))
         return cls(inner, shape, module, module.width)

@@ -3,11 +3,11 @@
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -99,11 +99,10 @@ class Checkpoint:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    _stay_private()
-    from huggingface_hub import snapshot_download
+    from wmmd_caffe_compat.weights import hub
 
     fetch = partial(
-        snapshot_download,
+        hub.huggingface_hub.snapshot_download,
         repository,
         revision=revision,
         allow_patterns=FILES,
@@ -124,17 +123,10 @@ def _download(repository: str, revision: str | None) -> Path:
         ) from None
 
 
-def _stay_private() -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import constants
-
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # it may have been imported already
-
-
 @contextmanager
 def transformers() -> Iterator[Any]:
     """The library, without its progress bars and its reports on unused weights."""
-    _stay_private()
+    import_module("wmmd_caffe_compat.weights.hub")  # turns the telemetry off
     import transformers as library
 
     talk = library.logging

@@ -9,7 +9,7 @@ from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import require
 
-from .base import Request, Runtime
+from .base import Request, Runtime, register
 from .images import ImageBackbone, some_images
 
 SIDE = 28
@@ -61,6 +61,7 @@ def _has_colour(images: list[np.ndarray]) -> bool:
     return any((image != image[..., :1]).any() for image in images)
 
 
+@register
 class Strokes(ImageBackbone):
     """Dark strokes on a light ground come out the same as light ones on a dark ground."""
 

@@ -12,7 +12,7 @@ from wmmd_caffe_compat.data.samples import Samples, as_table
 from wmmd_caffe_compat.data.tables.limits import check_size
 from wmmd_caffe_compat.errors import listing, located, require
 
-from .base import Backbone, Progress, Request, Runtime, as_float32, silently
+from .base import Backbone, Progress, Request, Runtime, as_float32, register, silently
 from .texts import TextModel
 
 if TYPE_CHECKING:
@@ -28,8 +28,10 @@ READ_AS = {
 }
 
 
+@register
 class TableRows(Backbone):
     kind = "table"
+    is_asked_last = True
     layout: Layout
 
     def __init__(
@@ -106,7 +108,7 @@ class TableRows(Backbone):
     def encode_readable(
         self, samples: Samples, progress: Progress = silently
     ) -> tuple[np.ndarray, dict[int, str]]:
-        table = as_table(samples)
+        table = replace(as_table(samples), origin=samples.name)
         with located(samples.name):
             if self.layout.has_header and table.has_header:
                 table = table.aligned([column.name for column in self._schema])

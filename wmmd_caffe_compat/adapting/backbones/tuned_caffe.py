@@ -9,12 +9,13 @@ import numpy as np
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.layers import Context
 
-from .base import Request, Runtime
+from .base import Request, Runtime, register
 from .images import ImageBackbone
 
 NETS = ("caffenet", "googlenet")
 
 
+@register
 class TunedCaffeNet(ImageBackbone):
     """Images are only resized. Cropping and the mean are left to the recipe's data layers."""
 

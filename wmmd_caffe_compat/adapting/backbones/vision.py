@@ -13,7 +13,7 @@ from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.errors import InputError, require
 
-from .base import Request, Runtime
+from .base import Request, Runtime, register
 from .graphs import MODEL_FILE, Normalized, read_graph, traced
 from .images import ImageBackbone
 from .pretrained import Checkpoint, arithmetic, computing, transformers
@@ -70,10 +70,12 @@ def _preprocessing(checkpoint: Checkpoint) -> Preprocessing:
     return Preprocessing(form, rgb=True, crop=crop, mean=mean, std=std)
 
 
+@register
 class VisionModel(ImageBackbone):
     """A row is the class token, or the model's own pooling where it has no such token."""
 
     kind = "vision"
+    is_asked_last = True
 
     def __init__(self, model: Any, settings: dict[str, Any], runtime: Runtime) -> None:
         preprocessing = Preprocessing.from_dict(settings["preprocessing"])

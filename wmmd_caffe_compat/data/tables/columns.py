@@ -54,7 +54,8 @@ def _check_strays(
         )
     if strays.any():
         cell = table.cell(name, strays)
-        log.warning("%s is not %s. Such cells (%d) count as empty", cell, what, strays.sum())
+        message = "%s: %s is not %s. Such cells (%d) count as empty"
+        log.warning(message, table.origin, cell, what, strays.sum())
 
 
 def _truths(table: Table, name: str) -> tuple[np.ndarray, np.ndarray]:

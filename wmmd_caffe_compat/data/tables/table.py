@@ -30,6 +30,7 @@ class Table:
     has_header: bool = True
     locate: Callable[[int], str] = numbered_row
     decimal_mark: str | None = None  # what the file as a whole shows
+    origin: str = "the table"  # its name in a warning
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
