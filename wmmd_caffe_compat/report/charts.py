@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,15 @@ from wmmd_caffe_compat.drawing.figures import (
 
 MAX_CURVES = 12
 MAX_CONFUSION_CLASSES = 200
+GREYS = ("#c4c9d0", "#38506e", "#8298b5")  # so that colours only ever mean classes
 
 Records = dict[str, list[dict[str, Any]]]  # by kind
-Chart = tuple[str, Callable[[Any], None]]  # a caption, and what to draw on the axes
+
+
+class Chart(NamedTuple):
+    title: str
+    meaning: str
+    draw: Callable[[Any], None]  # on the axes
 
 
 def view_record(
@@ -93,49 +99,80 @@ def _scalar_outputs(records: list[dict[str, Any]]) -> dict[str, list[tuple[int, 
     return series
 
 
-def charts(records: Records, summary: dict[str, Any]) -> Iterator[Chart]:
+def training_charts(records: Records) -> Iterator[Chart]:
     steps, view = records.get("train", []), records.get("view", [{}])[-1]
     losses = _scalar_outputs(steps)
     discrepancies = {x: losses.pop(x) for x in records["start"][-1]["discrepancies"] if x in losses}
     if steps:
-        yield (
+        yield Chart(
             "Training loss",
+            "What training lowers, and its parts. It may step up where a new part sets in.",
             _curves({"total": [(x["iteration"], x["loss"]) for x in steps]} | losses),
         )
     if discrepancies:
-        yield "MMD² between the domains", _curves(discrepancies)
+        yield Chart(
+            "MMD² between the domains",
+            "The maximum mean discrepancy: how far apart source and target lie inside the net.",
+            _curves(discrepancies),
+        )
     if tests := _scalar_outputs(records.get("test", [])):
-        yield "Test outputs", _curves(tests)
+        yield Chart("Test outputs", "The test net's outputs, averaged over a pass.", _curves(tests))
     if updates := records.get("cem"):
         names = view.get("class_names") or map(str, range(len(updates[0]["alpha"])))
         alphas = {
             name: [(x["iteration"], x["alpha"][index]) for x in updates]
             for index, name in enumerate(names)
         }
-        yield "Class weights α", _curves(alphas)
-    if view:
-        shares = {"source": view["source_prior"], "target, estimated": summary["estimated_prior"]}
-        shares |= {"target, true": summary["true_prior"]} if summary["true_prior"] else {}
-        yield "Class proportions", lambda axes: grouped_bars(axes, shares, view["class_names"])
-        yield "Features by t-SNE, coloured by predicted class", lambda axes: _scatter(axes, view)
-        if view["confusion"]:
-            yield "Confusion on the target", lambda axes: _confusion(axes, view)
+        yield Chart(
+            "Class weights α",
+            "Each class's estimated share of the target, divided by its share of the source.",
+            _curves(alphas),
+        )
+
+
+def result_charts(records: Records, summary: dict[str, Any]) -> Iterator[Chart]:
+    if not (view := records.get("view", [{}])[-1]):
+        return
+    yield Chart(
+        "Class proportions",
+        "How common each class is in the source and in the target.",
+        lambda axes: _proportions(axes, view, summary),
+    )
+    yield Chart(
+        "A map of some rows",
+        "Rows that are alike lie close together (by t-SNE). Colours are classes, as predicted for "
+        "the target. Crosses far from every dot are unlike the source.",
+        lambda axes: _scatter(axes, view),
+    )
+    if view["confusion"]:
+        yield Chart(
+            "Confusion on the target",
+            "Predictions against the target's own labels. Those on the diagonal are right.",
+            lambda axes: _confusion(axes, view),
+        )
+
+
+def _proportions(axes: Any, view: dict[str, Any], summary: dict[str, Any]) -> None:
+    shares = {"source": view["source_prior"], "target, estimated": summary["estimated_prior"]}
+    shares |= {"target, true": summary["true_prior"]} if summary["true_prior"] else {}
+    axes.set_prop_cycle(color=GREYS)
+    grouped_bars(axes, shares, view["class_names"])
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def _scatter(axes: Any, view: dict[str, Any]) -> None:
-    styles = (
-        {"label": "source", "marker": "o", "alpha": 0.25},
-        {"label": "target", "marker": "x", "linewidths": 1},
-    )
-    for points, classes, style in zip(view["points"], view["predicted"], styles, strict=True):
-        axes.scatter(
-            *np.transpose(points),
-            c=[class_colour(x) for x in classes],
-            s=16,
-            **style,
-        )
+    styles = {"source": {"marker": "o", "alpha": 0.25}, "target": {"marker": "x", "linewidths": 1}}
+    keys = {}
+    for name, points, classes in zip(styles, view["points"], view["predicted"], strict=True):
+        colours = [class_colour(x) for x in classes]
+        axes.scatter(*np.transpose(points), c=colours, s=16, **styles[name])
+        keys[name] = axes.scatter([], [], c="black", s=16, **styles[name])
+    labels, marks = list(keys), list(keys.values())
+    for number, name in enumerate(view["class_names"] * (len(view["class_names"]) <= MAX_CURVES)):
+        labels.append(printable(name)[:24])
+        marks.append(axes.scatter([], [], c=class_colour(number), marker="s"))
     axes.set_axis_off()
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(marks, labels, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _confusion(axes: Any, view: dict[str, Any]) -> None:

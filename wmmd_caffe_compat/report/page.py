@@ -7,7 +7,7 @@ from typing import Any
 from wmmd_caffe_compat.errors import InputError, require
 from wmmd_caffe_compat.solver.folder import METRICS, read_metrics
 
-from .charts import Records, charts, class_colour, drawn_chart
+from .charts import Records, class_colour, drawn_chart, result_charts, training_charts
 from .collapse import collapse_warning
 
 
@@ -44,6 +44,8 @@ def _contents(records: Records) -> dict[str, Any]:
         warning = collapse_warning(summary.get("estimated_prior") or [], witnessed)
         contents = {"title": start["net"] or "Training run", "warnings": [warning] * bool(warning)}
     if summary.get("accuracy") is not None:
-        facts.insert(0, f"target accuracy {summary['accuracy']:.1%}")
-    pictures = [(caption, drawn_chart(draw)) for caption, draw in charts(records, summary)]
-    return contents | {"facts": facts, "charts": pictures}
+        facts.insert(0, f"Target accuracy {summary['accuracy']:.1%}")
+    charts = {"results": result_charts(records, summary), "curves": training_charts(records)}
+    for part, chosen in charts.items():
+        contents[part] = [(x.title, x.meaning, drawn_chart(x.draw)) for x in chosen]
+    return contents | {"facts": facts}

@@ -47,7 +47,8 @@ def write_result(
     # The classifier under the names of a solver's run, for Caffe and its tools.
     write_text(folder / DEPLOY, to_prototxt(model.classifier.deployed.source.param))
     shutil.copy(folder / WEIGHTS, folder / f"model_iter_{fit.recipe.steps}.caffemodel")
-    write_text(folder / "classes.txt", "".join(f"{x}\n" for x in model.class_names))
+    names = (" ".join(str(name).splitlines()) for name in model.class_names)
+    write_text(folder / "classes.txt", "".join(f"{name}\n" for name in names))
     fit.recipe.write(folder)
     _write_metrics(RunFolder(folder / "model"), fit, predictions, found, truth)
     write_text(folder / REPORT, report_page(folder))
