@@ -52,7 +52,7 @@ def test_feature_rows_from_csv(wmmd):
     assert "Adapting s.csv to t.csv" in page
     pictures = [base64.b64decode(x).decode() for x in re.findall('base64,(.*?)"', page)]
     assert len(pictures) == 5
-    assert "&lt;b&gt;cat&lt;/b&gt;" in pictures[3]
+    assert all("&lt;b&gt;cat&lt;/b&gt;" in picture for picture in pictures[:2])
     assert "<b>" not in page + "".join(pictures)
     assert not re.search(r'(src|href)="(?!data:)', page)
 
@@ -164,7 +164,7 @@ def test_a_moved_result_predicts_raw_rows_by_their_columns_names(wmmd, adapt):
     page = Path("moved/report.html").read_text()
     wmmd("report", "moved")
     assert "Rows worth labelling" in page
-    assert Path("moved/report.html").read_text().split("<main>")[0] == page.split("<main>")[0]
+    assert Path("moved/report.html").read_text().split("<figure>")[0] == page.split("<figure>")[0]
 
 
 def test_labels_in_the_target_only_score(adapt):

@@ -1,6 +1,5 @@
 """The CSV files of a result."""
 
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,19 +7,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wmmd_caffe_compat.formats.files import whole_file
-from wmmd_caffe_compat.formats.tables import csv_text
+from wmmd_caffe_compat.formats.tables import csv_lines, csv_text
 
 if TYPE_CHECKING:
     from .model import Model
 
 PREDICTIONS = "predictions.csv"
-BLOCK_ROWS = 50_000
+BLOCK_NUMBERS = 250_000
 
 
 def _lines(texts: Iterable[tuple[object, ...]], numbers: np.ndarray) -> str:
-    cells = zip(*(map("{:.6f}".format, column.tolist()) for column in numbers.T), strict=True)
-    first, *others = map(operator.add, texts, cells)
-    return csv_text(first, others)
+    line = "%s" + ",%.6f" * numbers.shape[1] + "\n"
+    return "".join(map(line.__mod__, zip(csv_lines(texts), *numbers.T.tolist(), strict=True)))
 
 
 def prediction_lines(
@@ -34,8 +32,9 @@ def prediction_lines(
     extra = {} if unfamiliar is None else {"unfamiliar": unfamiliar}
     if with_header:
         yield csv_text(("id", "label", "confidence", *extra, *(f"p_{x}" for x in names)), [])
-    for first in range(0, len(ids), BLOCK_ROWS):
-        rows = slice(first, first + BLOCK_ROWS)
+    size = BLOCK_NUMBERS // len(names) + 1
+    for first in range(0, len(ids), size):
+        rows = slice(first, first + size)
         block = probabilities[rows]
         numbers = np.column_stack([block.max(1), *(x[rows] for x in extra.values()), block])
         yield _lines(zip(ids[rows], names[block.argmax(1)].tolist(), strict=True), numbers)

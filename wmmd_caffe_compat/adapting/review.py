@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from wmmd_caffe_compat.data.classes import distinct_ids
 from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.formats.tables import write_csv
 
@@ -37,11 +38,18 @@ def free_review_name(taken: Collection[str]) -> str:
     return next(name for name in names if name not in taken)
 
 
+def _as_typed(cell: object) -> object:
+    """Whole numbers are read as floats."""
+    return (
+        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
+    )
+
+
 def shown_cells(samples: Samples, rows: np.ndarray) -> tuple[list[str], list[list[Any]]]:
     """The names of the columns that help a person to label these rows, and their cells."""
     shown = samples.shown(rows)
     cells = shown.astype(object).where(shown.notna(), "").to_numpy().tolist()
-    return [str(name) for name in shown], cells
+    return [str(name) for name in shown], [list(map(_as_typed, row)) for row in cells]
 
 
 def write_review(path: Path, fit: Fit, predictions: Predictions) -> None:
@@ -51,11 +59,11 @@ def write_review(path: Path, fit: Fit, predictions: Predictions) -> None:
     assert fit.review is not None
     labels = np.full(len(task.target), -1) if task.labelled is None else task.labelled
     rows = np.concatenate([fit.review, np.flatnonzero(labels >= 0)])
-    columns, cells = shown_cells(task.target, rows)
+    ids, (columns, cells) = distinct_ids(task.target.ids), shown_cells(task.target, rows)
     header = [*HEADER, *(f"{x} (data)" if x.lower() in HEADER else x for x in columns)]
     lines = [
         [
-            task.target.ids[row],
+            ids[row],
             names[labels[row]] if labels[row] >= 0 else "",
             names[predictions.probabilities[row].argmax()],
             f"{predictions.probabilities[row].max():.2f}",

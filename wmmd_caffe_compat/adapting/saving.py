@@ -64,7 +64,9 @@ def _onnx(model: Model) -> bytes:
     return whole.SerializeToString()
 
 
-def load_model(folder: Path, options: Options, store: FeatureStore | None = None) -> Model:
+def load_model(
+    folder: Path, options: Options, store: FeatureStore | None = None, float32: bool = False
+) -> Model:
     path = folder / DESCRIPTION
     if not path.is_file():
         return format1.load_model(folder, options)
@@ -72,7 +74,7 @@ def load_model(folder: Path, options: Options, store: FeatureStore | None = None
         description = json.loads(path.read_bytes())
         if description["format"] > FORMAT:
             raise InputError(f"{path}: written by a newer release; upgrade to read it")
-        backbone = load_backbone(description["backbone"], folder, options, store)
+        backbone = load_backbone(description["backbone"], folder, options, store, float32)
         net = NetSource(parse_prototxt(description["classifier"], pb.NetParameter), path)
         names = np.array(description["classes"])
         proportions = Proportions(**{k: np.array(x) for k, x in description["proportions"].items()})

@@ -1,11 +1,12 @@
 """Train on labelled data from one place, for unlabelled data from another."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .domains import add_domain_flags, read_given_domains
-from .logs import log_to_file
+from .logs import held_warnings, log_to_file
 from .nets import add_gpu_flag, chosen_device
 from .progress import progress_bar
 from .running import Parser
@@ -65,10 +66,15 @@ def _settings(arguments: argparse.Namespace) -> "Settings":
 
 def adapt(arguments: argparse.Namespace) -> None:
     with interrupted_by_sigterm():
-        _adapt(arguments, arguments.out)
+        settings = _settings(arguments)  # whose warning of an unusable GPU should not wait
+        with held_warnings() as warnings:
+            summary = _adapt(arguments, settings, arguments.out, warnings)
+    print(summary)
 
 
-def _adapt(arguments: argparse.Namespace, out: Path) -> None:
+def _adapt(
+    arguments: argparse.Namespace, settings: "Settings", out: Path, warnings: list[str]
+) -> str:
     from wmmd_caffe_compat.adapting.findings import findings
     from wmmd_caffe_compat.adapting.fitting import fit
     from wmmd_caffe_compat.adapting.folder import whole_result
@@ -79,7 +85,7 @@ def _adapt(arguments: argparse.Namespace, out: Path) -> None:
     from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.report.result import summary_text, write_result
 
-    settings, given = _settings(arguments), read_given_domains(arguments)
+    given = read_given_domains(arguments)
     names, labelled, proportions = given.class_names, None, None
     if arguments.labelled:
         labelled = read_labelled(find(arguments.labelled), given.target.ids, names)
@@ -99,5 +105,6 @@ def _adapt(arguments: argparse.Namespace, out: Path) -> None:
         require(not predictions.unreadable, "\n  ".join(["cannot read:", *predictions.unreadable]))
         found = findings(fitted, predictions, given.target_classes, notes, str(out / review))
         write_review(draft / review, fitted, predictions)
-        write_result(draft, fitted, predictions, found, given.target_classes)
-    print(summary_text(found, out))
+        reported = replace(found, warnings=[*found.warnings, *warnings])
+        write_result(draft, fitted, predictions, reported, given.target_classes)
+    return summary_text(replace(found, warnings=[*found.warnings, *warnings]), out)

@@ -50,9 +50,13 @@ def configure(parser: Parser) -> None:
 
 def _features(
     arguments: argparse.Namespace, domains: "tuple[Samples, Samples]"
-) -> "list[np.ndarray]":
+) -> "tuple[list[np.ndarray], list[str]]":
+    """Also returns notes on how they were made."""
     import numpy as np
 
+    from wmmd_caffe_compat.adapting.backbones import FeatureStore, choose_backbone
+
+    features = []
     if not arguments.model:
         idle = [name for name in _NET_FLAGS.split() if getattr(arguments, name)]
         idle += ["precision"] * (arguments.precision != "float32")
@@ -62,15 +66,21 @@ def _features(
             "images need a net for their features, such as: "
             "--model prototxt/imagenet/resnet18.prototxt --weights resnet18 --blob pool",
         )
-        return [np.asarray(domain.rows).reshape(len(domain), -1) for domain in domains]
+        if domains[0].are_images:  # arrays, whose pixels are the features
+            return [np.asarray(domain.rows).reshape(len(domain), -1) for domain in domains], []
+        backbone = choose_backbone(*domains, store=FeatureStore())
+        for domain in domains:
+            with progress_bar(domain.name, len(domain)) as show:
+                features.append(backbone.encode(domain, show).astype(float))
+        return features, backbone.notes()
     require(
         arguments.weights and arguments.blob, "--model needs --weights, and --blob for the features"
     )
-    predictor, features = new_predictor(arguments), []
+    predictor = new_predictor(arguments)
     for domain in domains:
         with progress_bar(domain.name, len(domain)) as show:
             features.append(predictor(domain, arguments.batch_size, show).reshape(len(domain), -1))
-    return features
+    return features, []
 
 
 def landmarks(arguments: argparse.Namespace) -> None:
@@ -92,7 +102,7 @@ def landmarks(arguments: argparse.Namespace) -> None:
     )
     inputs = [*arguments.source, *arguments.targets]
     with interrupted_by_sigterm(), whole_result(out, inputs) as draft:
-        source, target = _features(arguments, (task.source, task.target))
+        (source, target), notes = _features(arguments, (task.source, task.target))
         with located(f"{task.source.name} and {task.target.name}"):
             scores = model.fit(source, task.source_classes, X_target=target).class_scores(target)
         lines = prediction_lines(task.target.ids, task.class_names, softmax(scores, axis=1))
@@ -104,4 +114,4 @@ def landmarks(arguments: argparse.Namespace) -> None:
     )
     if (truth := task.target_classes) is not None:
         print(f"Target accuracy: {(scores.argmax(1) == truth)[truth >= 0].mean():.1%}")
-    print(*task.notes, f"Predictions: {out / PREDICTIONS}", sep="\n")
+    print(*task.notes, *notes, f"Predictions: {out / PREDICTIONS}", sep="\n")

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -64,21 +64,58 @@ def command_log(arguments: argparse.Namespace) -> Iterator[None]:
         logger.setLevel(logging.INFO + 10 * flags.get("minloglevel", 0))
         for handler in handlers:
             handler.setFormatter(_GlogFormatter())
-            logger.addHandler(stack.enter_context(closing(handler)))
-            stack.callback(logger.removeHandler, handler)
+            stack.enter_context(_also_to(handler))
         yield
 
 
 @contextmanager
-def log_to_file(path: Path) -> Iterator[None]:
-    """Inside the block the log goes to `path`, and only its warnings to the terminal."""
+def _also_to(handler: logging.Handler) -> Iterator[None]:
     logger = logging.getLogger("wmmd_caffe_compat")
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        handler.close()
+
+
+@contextmanager
+def terminal_level(level: int) -> Iterator[None]:
+    """Inside the block the terminal shows nothing below `level`."""
+    with ExitStack() as stack:
+        for handler in logging.getLogger("wmmd_caffe_compat").handlers:
+            if isinstance(handler, _StderrHandler):
+                stack.callback(handler.setLevel, handler.level)
+                handler.setLevel(level)
+        yield
+
+
+def log_to_file(path: Path) -> AbstractContextManager[None]:
     handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(_GlogFormatter())
-    with ExitStack() as stack:
-        for other in logger.handlers:
-            stack.callback(other.setLevel, other.level)
-            other.setLevel(logging.WARNING)
-        logger.addHandler(stack.enter_context(closing(handler)))
-        stack.callback(logger.removeHandler, handler)
-        yield
+    return _also_to(handler)
+
+
+class _Warnings(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.texts: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (text := record.getMessage().removesuffix(".") + ".") not in self.texts:
+            self.texts.append(text)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Keeps the log off the terminal, and yields a list that gains its warnings, for a summary.
+
+    If the block fails they are printed, since they may explain why.
+    """
+    held = _Warnings()
+    try:
+        with terminal_level(logging.ERROR), _also_to(held):
+            yield held.texts
+    except BaseException:
+        sys.stderr.writelines(f"Warning: {text}\n" for text in held.texts)
+        raise

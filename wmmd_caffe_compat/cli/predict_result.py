@@ -1,10 +1,12 @@
 """`wmmd predict` with what `wmmd adapt` saved."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from .logs import terminal_level
 from .nets import model_context
 from .progress import progress_bar
 
@@ -17,12 +19,19 @@ if TYPE_CHECKING:
 _PROTOTXT_FLAGS = "weights blob labels stage dialect input_shape resize mean_value mean_file scale"
 
 
+def _is_typed(arguments: argparse.Namespace, flag: str) -> bool:
+    """Also where it repeats its default."""
+    return any(word.partition("=")[0] in (f"-{flag}", f"--{flag}") for word in arguments.words)
+
+
 def _read(arguments: argparse.Namespace, folder: "Path") -> "tuple[Model, list[Samples]]":
     from wmmd_caffe_compat.adapting.backbones import read_new
     from wmmd_caffe_compat.adapting.saving import load_model
     from wmmd_caffe_compat.data.samples import ColumnRoles
 
-    model = load_model(folder, model_context(arguments).options)
+    float32 = arguments.precision == "float32" and _is_typed(arguments, "precision")
+    with terminal_level(logging.WARNING):
+        model = load_model(folder, model_context(arguments).options, None, float32)
     return model, read_new(arguments.inputs, model.backbone, ColumnRoles(id=arguments.id))
 
 
@@ -36,7 +45,7 @@ def predict(arguments: argparse.Namespace) -> None:
     idle = [
         name for name in _PROTOTXT_FLAGS.split() if getattr(arguments, name) not in (None, "", ())
     ]
-    idle += ["top"] * (arguments.top > 1)
+    idle += ["top"] * (arguments.top > 1) + ["batch-size"] * _is_typed(arguments, "batch-size")
     require(
         not idle,
         f"--{''.join(idle[:1]).replace('_', '-')} is for a prototxt. A result folder has its own "

@@ -1,5 +1,6 @@
 """Class names, and the files in which a user speaks of the target's classes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -105,6 +106,14 @@ def _classes(table: "Table", class_names: Sequence[object] | np.ndarray) -> np.n
     return classes
 
 
+def distinct_ids(ids: Sequence[str]) -> Sequence[str]:
+    """An id that is empty, or that several rows share, gains its row's number from 0."""
+    counts = Counter(ids)
+    if len(counts) == len(ids) and "" not in counts:
+        return ids
+    return [x if x and counts[x] == 1 else f"{x}#{row}" for row, x in enumerate(ids)]
+
+
 def read_labelled(
     path: StrPath, ids: Sequence[str], class_names: Sequence[object] | np.ndarray
 ) -> np.ndarray:
@@ -113,16 +122,14 @@ def read_labelled(
     with located(path):
         table = table.take(np.flatnonzero((table.words("label") != "").to_numpy(bool)))
         require(len(table), "no row has a label; fill in the column 'label' for some")
-        rows, classes = _indices(table.words("id").tolist(), ids), _classes(table, class_names)
+        given, distinct = table.words("id").tolist(), distinct_ids(ids)
+        rows, classes = _indices(given, distinct), _classes(table, class_names)
         if (rows < 0).any():
+            is_shared = given[(rows < 0).argmax()] in ids
+            fault = "is shared by several rows" if is_shared else "is no row"
             raise InputError(
-                f"{table.cell('id', rows < 0)} is no row of the target, whose ids are such as "
-                f"{listing(ids, 3)}; use those of review.csv or predictions.csv"
-            )
-        wanted = {ids[row] for row in rows}
-        if sum(name in wanted for name in ids) > len(wanted):
-            raise InputError(
-                "several target rows share an id; name a column of distinct ones in --id"
+                f"{table.cell('id', rows < 0)} {fault} of the target, whose ids are such as "
+                f"{listing(distinct, 3)}; use those of review.csv"
             )
         found = np.full(len(ids), -1)
         found[rows] = classes

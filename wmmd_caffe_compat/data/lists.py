@@ -52,7 +52,7 @@ def read_image_list(path: Path, root_folder: str = "", label_columns: int = 1) -
     table = np.array(labels, dtype=np.int64) if any(labels) else None
     if table is not None and label_columns == 1:
         table = table[:, 0]
-    return ImageList(path, names, _locate(path, root_folder, names, lines), lines, table)
+    return ImageList(path, names, locate_images(path, root_folder, names, lines), lines, table)
 
 
 def files_listed_in(path: Path, root_folder: str = "") -> list[str]:
@@ -76,7 +76,7 @@ def files_listed_in(path: Path, root_folder: str = "") -> list[str]:
     return found
 
 
-def _locate(origin: Path, root_folder: str, names: list[str], lines: list[int]) -> list[str]:
+def locate_images(origin: Path, root_folder: str, names: list[str], lines: list[int]) -> list[str]:
     """All images resolve from one place: the working directory, or else the list's folder."""
     # Caffe joins the two as text, so a root folder may also be the start of a file name.
     joined = root_folder + "/" if os.path.isdir(root_folder) else root_folder

@@ -94,7 +94,7 @@ class Samples:
         some = self.take(indices)
         if some.table is not None:
             return some.table.frame.iloc[:, :MAX_SHOWN_COLUMNS].reset_index(drop=True)
-        if some.images:
+        if some.images and some.images.names != some.ids:
             return pd.DataFrame({"file": some.images.names})
         return pd.DataFrame(index=range(len(some)))
 

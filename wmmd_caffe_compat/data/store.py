@@ -44,9 +44,15 @@ class FeatureStore:
     """Vectors of float32 by key. Past `limit` bytes, those that were used longest ago go."""
 
     def __init__(self, folder: StrPath | None = None, limit: int = MAX_STORE_BYTES) -> None:
-        self.folder = cache_folder() / "features" if folder is None else Path(folder)
+        usual = cache_folder() / "features"
+        self.folder = usual if folder is None else Path(folder).expanduser()
         self._path, self._limit = self.folder / "features.sqlite", limit
         self._has_warned = False
+        if self.folder == usual:  # any other is the user's, and stays as it is
+            with suppress(OSError):
+                usual.chmod(usual.stat().st_mode & 0o700)
+                for path in usual.glob("*.npy"):  # the first release's features
+                    path.unlink()
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
         """Those of `keys` that are there and whole."""
@@ -69,7 +75,6 @@ class FeatureStore:
             return
         with self._guarded():
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            self.folder.chmod(self.folder.stat().st_mode & 0o700)
             if not self._path.exists():
                 self._path.touch(0o600)
             with self._connection() as database:

@@ -1,9 +1,9 @@
 """Writing CSV that a spreadsheet opens as text, never as formulas."""
 
 import csv
-import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 
 from .files import write_text
 
@@ -20,10 +20,17 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
 
 
+def csv_lines(rows: Iterable[Iterable[object]]) -> list[str]:
+    """Without their ends."""
+    lines: list[str] = []
+    # Only with this line ending does the writer quote a cell for either of its characters.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(map(_inert, row) for row in rows)
+    return [line[:-2] for line in lines]
+
+
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))
-    return text.getvalue()
+    return "\n".join(csv_lines((header, *rows))) + "\n"
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from wmmd_caffe_compat.data.folders import is_image_name
 from wmmd_caffe_compat.data.layout import ColumnRoles, Layout
-from wmmd_caffe_compat.data.lists import ImageList, _locate
+from wmmd_caffe_compat.data.lists import ImageList, locate_images
 from wmmd_caffe_compat.errors import listing, located, require
 
 from .columns import fit_column
@@ -201,4 +201,4 @@ def listed_images(path: Path, parts: Parts) -> ImageList | None:
         return None
     first = int(table.place(0).split()[-1])
     lines = list(range(first, first + len(names)))
-    return ImageList(path, names, _locate(path, "", names, lines), lines, None)
+    return ImageList(path, names, locate_images(path, "", names, lines), lines, None)
