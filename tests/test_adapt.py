@@ -199,7 +199,8 @@ def test_a_filled_review_corrects_the_result_and_is_kept(adapt):
 @pytest.mark.parametrize("method", ["auto", "source", "wdan"])
 def test_known_proportions_are_met(adapt, method):
     write("known.csv", "label,proportion\nwell,80%\nill,20%\n")
-    adapt("--proportions", "known.csv", "--method", method)
+    printed = adapt("--proportions", "known.csv", "--method", method)
+    assert "interval" not in printed + Path("out/report.html").read_text()
     assert pd.read_csv("out/proportions.csv")["proportion"].tolist() == [0.2, 0.8]
     assert pd.read_csv("out/predictions.csv")["p_ill"].mean() == pytest.approx(0.2, abs=0.025)
 

@@ -3,15 +3,19 @@
 import csv
 import io
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from support import clusters, sets, write
+from wmmd_caffe_compat import Adapter
 from wmmd_caffe_compat.adapting.predictions import prediction_lines
 from wmmd_caffe_compat.data.classes import read_labelled
+from wmmd_caffe_compat.data.samples import as_samples
 from wmmd_caffe_compat.data.store import FeatureStore
 from wmmd_caffe_compat.errors import InputError
 
@@ -74,3 +78,38 @@ def test_the_store_tidies_its_own_folder_and_no_other():
         FeatureStore(None if folder != "mine" else folder).put({b"key": np.ones(2)})
     assert [str(path.parent) for path in Path().rglob("*.npy")] == ["mine"]
     assert [Path(x).stat().st_mode & 0o777 for x in ("cache/features", "mine")] == [0o700, 0o755]
+
+
+def test_adapter_takes_mixed_rows_in_any_container(wmmd, truth):
+    source, target = (
+        pd.read_csv(name).drop(columns=["id", "label"]) for name in ("s.csv", "t.csv")
+    )
+    labels, quick = pd.read_csv("s.csv")["label"], Adapter(overrides=["max_iter=20"])
+    expected = quick.fit(source, labels).predict_proba(target)
+    for form in (pd.DataFrame.to_numpy, lambda frame: frame.to_numpy().tolist()):
+        assert np.array_equal(quick.fit(form(source), labels).predict_proba(form(target)), expected)
+    with pytest.raises(InputError, match="no label in row 3"):
+        quick.fit(source, labels.mask(labels.index == 3))
+    with pytest.raises(InputError, match="give a list"):
+        quick.fit("one text", ["a"])
+    named = [f"P{row}" for row in range(60)]
+    quick.fit(source.assign(id=named), labels).save("saved")
+    target.assign(id=named).to_csv("new.csv", index=False)
+    assert "\nP59," in wmmd("predict", "--model", "saved", "new.csv")
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [["a.jpg", "b.jpg", "Thumbs.db"], [Path("a"), Path("b")], pd.DataFrame({"file": ["a.png"]})],
+)
+def test_paths_are_never_taken_for_texts(paths):
+    assert as_samples(paths).are_images
+
+
+def test_a_loaded_module_can_be_pickled():
+    rows, classes = clusters([10, 10])
+    model = Adapter(net=torch.nn.Linear(6, 4), overrides=["max_iter=20"]).fit(rows, classes)
+    model.save("saved")
+    loaded = Adapter.load("saved")
+    expected = loaded.predict_proba(rows)
+    assert np.array_equal(pickle.loads(pickle.dumps(loaded)).predict_proba(rows), expected)

@@ -92,6 +92,11 @@ class Adapter(ClassifierMixin, BaseEstimator):
         require(y is not None, "Adapter requires y to be passed, but the target y is None")
         source, labels = self._samples(X, "X", reset=True), column_or_1d(y, warn=True)
         check_consistent_length(source.ids, labels)
+        if labels.dtype == object:
+            import pandas as pd
+
+            gaps = np.flatnonzero(pd.isna(labels))
+            require(not len(gaps), f"y has no label in row {listing(gaps)}; leave those rows out")
         target = None if X_target is None else as_samples(X_target, "X_target")
         if (is_target := self._target_rows(labels, target)).any():
             require(target is None, "give the target as X_target or as marked rows, not both")

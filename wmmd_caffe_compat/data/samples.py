@@ -110,6 +110,27 @@ def image_files(
     return Samples(name, ids, None if labels is None else np.array(labels), entries)
 
 
+def _is_sequence(X: Any) -> bool:
+    return isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+
+
+def _image_paths(X: Any) -> list[str]:
+    """A stray file among them is an unreadable image, and does not make texts of them all."""
+    if not (_is_sequence(X) and all(isinstance(x, str | os.PathLike) for x in X)):
+        return []
+    names = [os.fspath(x) for x in X]
+    are_paths = any(isinstance(x, os.PathLike) for x in X)
+    return names if are_paths or 2 * sum(map(is_image_name, names)) > len(names) else []
+
+
+def _holds_words(X: Any) -> bool:
+    """Texts, or the rows of a mixed table as lists or as an array."""
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        return X.dtype.kind in "OU" and any(isinstance(cell, str) for cell in X.flat)
+    rows = (x if isinstance(x, list | tuple) else [x] for x in (X if _is_sequence(X) else ()))
+    return any(isinstance(cell, str) for row in rows for cell in row)
+
+
 def as_samples(X: Any, name: str = "X") -> Samples:
     """An array of rows or images, a DataFrame, or a list of texts or of images' paths."""
     from sklearn.utils import check_array
@@ -118,18 +139,16 @@ def as_samples(X: Any, name: str = "X") -> Samples:
         return X
     if hasattr(X, "to_pandas"):  # Polars and Arrow
         X = X.to_pandas()
+    require(not isinstance(X, str | os.PathLike), f"{name}: give a list, even of one text or path")
     is_frame = hasattr(X, "columns") and hasattr(X, "iloc")
-    is_sequence = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
-    if is_sequence and len(X) and all(isinstance(x, str | os.PathLike) for x in X):
-        names = [os.fspath(x) for x in X]
-        if all(map(is_image_name, names)):
-            return image_files(name, [Path(x).expanduser() for x in names], names)
-    if is_frame or (is_sequence and any(isinstance(x, str) for x in X)):
+    if names := _image_paths(X.iloc[:, 0] if is_frame and X.shape[1] == 1 else X):
+        return image_files(name, [Path(x).expanduser() for x in names], names)
+    if is_frame or _holds_words(X):
         import pandas as pd
 
         from .tables.table import Table
 
-        frame = X if is_frame else pd.DataFrame(pd.Series(list(X)))
+        frame = X if is_frame else pd.DataFrame(np.asarray(X, object)).infer_objects()
         require(frame.size, f"{name}: has the shape {frame.shape}; give at least a row and column")
         with located(name):
             return Samples(name, _numbered(len(frame)), None, table=Table.of(frame))

@@ -117,6 +117,8 @@ def _class_table(found: Findings) -> list[str]:
         interval = f"{shown.pop('low')} to {shown.pop('high')}"
         source, estimate, *true = shown.values()
         cells.append([printable(row["label"])[:40], source, estimate, interval, *true])
+    if all(row["low"] == row["high"] for row in rows):  # the user gave them
+        cells = [line[:3] + line[4:] for line in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join([x[0].ljust(widths[0]), *map(str.rjust, x[1:], widths[1:])]) for x in cells]
     return lines + [f"These are the largest of {len(found.classes)} classes."] * is_cut

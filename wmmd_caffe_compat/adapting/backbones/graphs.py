@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -104,14 +105,21 @@ class Session:
     def __init__(self, path: Path, width: int, runtime: Runtime) -> None:
         import onnx
 
-        from wmmd_caffe_compat.converters.runtime import onnx_session
-
         model = read_graph(path)
         require(any(OUTPUT in x.output for x in model.graph.node), f"{path}: lacks the backbone")
         model.graph.value_info.append(rows_info(width))
         self.model = onnx.utils.Extractor(model).extract_model([INPUT], [OUTPUT])
-        is_gpu = runtime.options.device.type == "cuda"
-        self._session = onnx_session(self.model.SerializeToString(), is_gpu)
+        self._is_gpu = runtime.options.device.type == "cuda"
+
+    @cached_property
+    def _session(self) -> Any:
+        from wmmd_caffe_compat.converters.runtime import onnx_session
+
+        return onnx_session(self.model.SerializeToString(), self._is_gpu)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """ONNX Runtime's session cannot be pickled, and is made again."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
 
     def __call__(self, data: torch.Tensor) -> np.ndarray:
         return self._session.run(None, {INPUT: data.contiguous().numpy()})[0]

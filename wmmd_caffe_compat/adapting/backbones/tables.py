@@ -52,6 +52,7 @@ class TableRows(Backbone):
         if source is None or not isinstance(request.net, str | None):
             return None
         from wmmd_caffe_compat.data.tables.columns import fit_column
+        from wmmd_caffe_compat.data.tables.roles import find_id
 
         target = as_table(request.target) if request.target else None
         if target is not None:
@@ -78,7 +79,9 @@ class TableRows(Backbone):
         require(
             text or not request.weights, "--weights is for a pretrained --net; no column needs one"
         )
-        layout = request.source.layout or Layout(source.names, source.names, source.has_header)
+        row_id = find_id(source.select([x for x in fitted if isinstance(fitted[x], str)]))
+        own = Layout(source.names, source.names, source.has_header, id=row_id)
+        layout = request.source.layout or own
         notes = [*_kinds(schema, text), *left_out, *_surprises(schema, target)]
         only = schema[0].name if text and len(schema) == 1 else layout.text
         return cls(replace(layout, features=source.names, text=only), schema, text, notes)
