@@ -29,7 +29,7 @@ from wmmd_caffe_compat.net.loading import read_net  # noqa: E402
 from wmmd_caffe_compat.net.onnx.serving import onnx_run  # noqa: E402
 
 ROUNDS, CALLS = 7, 8
-REST_SECONDS = 0.1  # lets the last contender's threads stop spinning
+REST_SECONDS = 0.05  # lets the last contender's threads stop spinning
 WEIGHTS = "weights.caffemodel"
 
 

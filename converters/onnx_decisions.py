@@ -18,7 +18,7 @@ from wmmd_caffe_compat.layers.forks.regions import Proposal
 from wmmd_caffe_compat.layers.forks.yolo import Yolov3DetectionOutput
 from wmmd_caffe_compat.net.graph import Node
 from wmmd_caffe_compat.net.module import NetModule
-from wmmd_caffe_compat.net.onnx.graph import Stage, export_graph, save_model
+from wmmd_caffe_compat.net.onnx.graph import Stage, export_graph, graph_inputs, save_model
 
 from . import checking
 from .checking import TOLERANCE, Feed, MismatchError
@@ -76,8 +76,7 @@ class Staged:
 
     def _converted(self, given: Feed) -> Feed:
         session, cuts = self._model
-        undo = self.folded.undo if self.folded else np.asarray
-        inputs = {name: undo(given[value]) for name, value in self.net.inputs.items()}
+        inputs = graph_inputs(self.net, given, self.folded)
         inputs |= {name: np.asarray(given[value], order="C") for value, name in cuts.items()}
         return dict(zip(self.values, session.run(None, inputs), strict=True))
 

@@ -21,6 +21,7 @@ from wmmd_caffe_compat.net.onnx.graph import (
     Stage,
     check_convertible,
     export_graph,
+    graph_inputs,
     save_model,
 )
 
@@ -35,8 +36,7 @@ log = logging.getLogger(__name__)
 def _run(
     net: NetModule, session: Any, feed: checking.Feed, folded: Stage | None
 ) -> list[np.ndarray]:
-    given = {name: folded.undo(feed[x]) if folded else feed[x] for name, x in net.inputs.items()}
-    return session.run(None, given)
+    return session.run(None, graph_inputs(net, feed, folded))
 
 
 def _first_difference(net: NetModule, feed: checking.Feed, folded: Stage | None) -> str:
@@ -63,7 +63,10 @@ def _described(
     check_convertible(net)
     stage, described = None, {}
     if preprocessing:
-        require(len(net.inputs) == 1, "preprocessing applies to a net with one input")
+        require(
+            net.inputs and [*net.inputs][1:] in ([], ["im_info"]),
+            "preprocessing applies to a net with one input",
+        )
         stage = InputStage(preprocessing, net.shapes[next(iter(net.inputs.values()))], rgb and fold)
         described["preprocessing"] = json.dumps(stage.described(fold))
     export = export_graph(net, [net.graph.value(name) for name in outputs], stage if fold else None)

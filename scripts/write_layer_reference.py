@@ -57,7 +57,8 @@ def reference() -> str:
         for name in layer.fields
         if name in known
     }
-    others = (pb.FillerParameter, pb.ParamSpec, pb.CEMParameter, pb.SolverParameter)
+    inner = (pb.FillerParameter, pb.NonMaximumSuppressionParameter, pb.ParamSpec)
+    others = (*inner, pb.CEMParameter, pb.SolverParameter)
     lines = [
         HEAD,
         "## Stock layers\n",

@@ -20,8 +20,9 @@ from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats import custom_fields
 from wmmd_caffe_compat.formats.weights import SavedLayer, read_weights, write_weights
-from wmmd_caffe_compat.layers import LAYERS, Layer, register
+from wmmd_caffe_compat.layers import LAYERS, Context, Layer, Options, register
 from wmmd_caffe_compat.layers.forks.boxes import suppress
+from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.onnx.layers import detection
 
 RANDOM = '{ type: "gaussian" }'
@@ -526,3 +527,48 @@ def test_repeated_passes_of_a_script_show_what_single_ones_do(monkeypatch):
     passes(size=24)
     for name, blob in slow.blobs.items():
         assert relative_error(fast.blobs[name].data, blob.data) < 1e-4, name
+
+
+def test_net_spec_finds_the_forks_blocks():
+    top = caffe.layers.Normalize(caffe.layers.ReLU6(negative_slope=0.5), eps=0.25)
+    first, second = top.to_proto().layer
+    assert (first.relu6_param.negative_slope, second.norm_param.eps) == (0.5, 0.25)
+
+
+def test_a_solver_fine_tunes_through_the_forks_layers():
+    data = f"dummy_data_param {{ shape {{ dim: [4, 2, 6, 6] }} data_filler {RANDOM} }}"
+    write(
+        "net.prototxt",
+        layer("DummyData", "", "x", data)
+        + convolution("x", "a", 2, "kernel_size: 1", "ConvolutionDepthwise", std=1)
+        + layer("BN", "a", "a", "bn_param { slope_filler { value: 0.1 } }", name="bn")
+        + layer("Upsample", "a", "b", "upsample_param { scale: 2 }")
+        + layer("Interp", "b", "c", "interp_param { shrink_factor: 2 }")
+        + layer("SmoothL1Loss", "c x", "loss"),
+    )
+    settings = "net: 'net.prototxt' base_lr: 0.01 lr_policy: 'fixed' random_seed: 1 max_iter: 99"
+    solver = caffe.get_solver(write("solver.prototxt", f"{settings} solver_mode: CPU"))
+    before = float(solver.net.forward()["loss"])
+    solver.step(60)
+    assert solver.net.forward()["loss"] < before / 2
+    assert solver.net.params["bn"][3].data.all()
+
+
+def test_a_gpu_gives_the_cpus_results(any_gpu):
+    unpooling = inputs(data=[1, 3, 6, 6])
+    unpooling += layer("Pooling", "data", "p mask", "pooling_param { kernel_size: 3 stride: 2 }")
+    unpooling += layer("Upsample", "p mask", "out")
+    for text in (ssd_net(), region_net(), region_net("PSROIPooling"), unpooling):
+        net = build(text)
+        given = {name: 50 * x for name, x in drawn(net).items()}
+        given |= {"im_info": torch.tensor([[64.0, 96, 1]])} if "im_info" in given else {}
+        context = Context(Options(any_gpu), net.context.state)
+        found = NetModule(net.source, context)(**{x: y.to(any_gpu) for x, y in given.items()})
+        for name, expected in net(**given).items():
+            assert relative_error(found[name].detach().cpu(), expected.detach()) < 1e-4
+
+
+def test_preprocessing_folds_into_a_region_detectors_image_alone():
+    write("net.prototxt", region_net())
+    settings = {"mean_value": [1, 2, 3], "scale": 0.5, "fold_preprocessing": True}
+    assert caffe.convert(model="net.prototxt", output="m.onnx", **settings) < 1e-4

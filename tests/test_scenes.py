@@ -36,7 +36,7 @@ def test_predict_maps_regions_back_to_the_image(wmmd):
 def test_predict_gives_the_same_boxes_through_both_runtimes(wmmd, monkeypatch):
     build(ssd_net()).save_weights("w.caffemodel")
     model = "--model", write("net.prototxt", ssd_net()), "--weights", "w.caffemodel"
-    write_images("in", 40, (20, 30))
+    write_images("in", 100, (20, 30))  # enough for ONNX Runtime
     for switch in "01":
         monkeypatch.setenv("WMMD_SPEED_PASSES", switch)
         wmmd("predict", *model, "--threshold", 0.35, "--output", f"{switch}.csv", "in")

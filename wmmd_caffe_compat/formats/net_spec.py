@@ -16,6 +16,11 @@ from .custom_fields import extended, store
 _BLOCKS = {
     "Deconvolution": "convolution",
     "Im2col": "convolution",
+    **dict.fromkeys(
+        ["ConvolutionDepthwise", "DepthwiseConvolution", "NdConvolution"], "convolution"
+    ),
+    "NdPooling": "pooling",
+    "Normalize": "norm",
     "LSTM": "recurrent",
     "RNN": "recurrent",
 }

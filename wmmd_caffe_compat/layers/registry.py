@@ -39,6 +39,10 @@ def _is_fork(layer: type[Layer]) -> bool:
     return layer.__module__.startswith(f"{__package__}.forks.")
 
 
+def is_built_in(layer: type[Layer]) -> bool:
+    return layer.__module__.startswith(f"{__package__}.")
+
+
 def is_stock(layer: type[Layer]) -> bool:
     """Whether BVLC Caffe has the layer too."""
     return layer.__module__.startswith(_STOCK_GROUPS) and layer.__name__ != "ArrayData"

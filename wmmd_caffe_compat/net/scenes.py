@@ -27,7 +27,7 @@ from .onnx.serving import Run, onnx_run
 from .plan import Values
 
 DEFAULT_THRESHOLD = 0.5
-ONNX_FROM_IMAGES = 32  # fewer do not repay the conversion
+ONNX_FROM_IMAGES = 100  # fewer do not repay the conversion
 # Faster R-CNN's own test settings, which its prototxts do not hold.
 SHORTER_SIDE, LONGER_SIDE, CLASS_OVERLAP = 600, 1000, 0.3
 SIDE_MULTIPLE = 32  # for nets such as PVANet, whose branches meet only at such sizes
@@ -116,7 +116,7 @@ class Detector(SceneNet):
 
     def setup(self, outputs: list[int]) -> None:
         producers = self.net.graph.producers
-        super().setup([x for x in outputs if issubclass(producers[x].kind, Detections)] or outputs)
+        super().setup([node.tops[0] for node in self.net.graph.of_kind(Detections)])
         layer: Any = self.net.layers[producers[self.outputs[0]].index]
         is_ssd = isinstance(layer, DetectionOutput)
         self.classes = layer.classes if is_ssd else layer.depth - 4

@@ -94,7 +94,6 @@ class Shortcut:
                 or module.graph.varying.intersection(node.bottoms)
                 or isinstance(layer, Recurrent)
                 or layer.moving_blobs()
-                or not type(layer).__module__.startswith("wmmd_caffe_compat.")
                 for node, layer in zip(module.graph.nodes, module.layers, strict=True)
             )
         )

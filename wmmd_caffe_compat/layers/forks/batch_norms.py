@@ -100,7 +100,8 @@ class BN(AffineNorm):
             "the file has the 4 blobs of PSPNet's BN, but the net was read as SegNet's; give "
             "--dialect pspnet (or a 'dialect' line in the net)",
         )
-        return stored
+        # Related forks store the same vectors with fewer axes.
+        return {index: StoredBlob(x.values.reshape(1, -1, 1, 1)) for index, x in stored.items()}
 
 
 @register("ScaledBatchNorm")

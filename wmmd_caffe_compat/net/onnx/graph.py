@@ -12,6 +12,7 @@ from onnx import helper
 from wmmd_caffe_compat import __version__
 from wmmd_caffe_compat.errors import listing, located, require
 from wmmd_caffe_compat.layers.forks.boxes import Detections
+from wmmd_caffe_compat.layers.registry import is_built_in
 from wmmd_caffe_compat.layers.stock.elementwise import is_per_channel_scale
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.net.graph import Node
@@ -25,7 +26,6 @@ from .sizes import FreeAxis, free_axes, symbolic
 OPSET, IR_VERSION = 22, 10
 ROI_POOL_OPSET = 21  # the last in which ONNX Runtime has MaxRoiPool
 MAX_INLINE_BYTES = 2**31 - (16 << 20)
-_PACKAGE = "wmmd_caffe_compat."
 
 
 class Stage(Protocol):
@@ -64,7 +64,8 @@ class _Translation:
         self.cuts = {value: g.fresh(f"{net.graph.names[value]}@given") for value in cuts}
         if folded:
             g.scope = "preprocessing"
-            self.tensors = {value: folded.emit(g, name) for name, value in net.inputs.items()}
+            image = next(iter(self.tensors))  # a region detector's im_info follows it
+            self.tensors[image] = folded.emit(g, self.tensors[image])
         for node in net.graph.nodes:
             if node.tops and node.tops[0] not in self.tensors:
                 with located(f"{net.source}: {node}"):
@@ -109,6 +110,14 @@ class _Translation:
         return name
 
 
+def graph_inputs(
+    net: NetModule, values: dict[int, np.ndarray], folded: Stage | None
+) -> dict[str, np.ndarray]:
+    """What the graph takes, for the net's inputs to have those values."""
+    given = {name: values[value] for name, value in net.inputs.items()}
+    return given | {name: folded.undo(given[name]) for name in [*given][:1] if folded}
+
+
 def check_convertible(net: NetModule) -> None:
     missing = [str(node) for node in net.graph.nodes if not _has_form(node)]
     require(not missing, f"{net.source}: ONNX has no form for {listing(missing, len(missing))}")
@@ -117,8 +126,8 @@ def check_convertible(net: NetModule) -> None:
 def _has_form(node: Node) -> bool:
     """A fork layer's form does not fit a user's layer that has taken its name."""
     emitter = EMITTERS.get(node.param.type)
-    if emitter and emitter.__module__.startswith(_PACKAGE):
-        return node.kind.__module__.startswith(_PACKAGE)
+    if emitter and emitter.__module__.startswith(f"{__package__}."):
+        return is_built_in(node.kind)
     return bool(emitter) or node.param.type == "Input"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from wmmd_caffe_compat.errors import InputError
+from wmmd_caffe_compat.layers.registry import is_built_in
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.plan import Values
 from wmmd_caffe_compat.net.speed.passes import are_switched_on
@@ -20,6 +20,7 @@ Run = Callable[[Values], Sequence[Tensor]]
 def suits_onnx(net: NetModule) -> bool:
     options, size = net.context.options, sum(x.tensor.numel() for x in net.params.learnables)
     is_plain = options.device.type == "cpu" and options.precision == "float32"
+    is_plain &= all(is_built_in(node.kind) for node in net.graph.nodes)  # whose forms are tested
     return is_plain and are_switched_on() and size <= MAX_PARAMETERS
 
 
@@ -33,10 +34,10 @@ def onnx_run(net: NetModule, outputs: Sequence[int]) -> Run | None:
     try:
         check_convertible(net)
         model = export_graph(net, outputs, has_free_axes=False).model
-    except InputError as error:
+        session = onnx_session(model.SerializeToString())
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
         log.debug("ONNX Runtime is not used: %s", error)
         return None
-    session = onnx_session(model.SerializeToString())
 
     def run(feed: Values) -> list[Tensor]:
         given = {name: feed[value].numpy() for name, value in net.inputs.items()}

@@ -22,10 +22,12 @@ def mish(g: Builder, at: Site) -> str:
     return g.op("Mul", at.x, g.op("Tanh", g.op("Softplus", at.x)))
 
 
-@emits("ForkDropout")
+@emits("Dropout", "ForkDropout")
 def dropout(g: Builder, at: Site) -> str:
-    require(at.layer.is_rowwise(), "it drops values at random; remove sample_weights_test")
-    return g.affine(at.x, at.layer.gain)
+    require(
+        at.layer.is_rowwise(), "it drops values at random; use TEST without sample_weights_test"
+    )
+    return g.affine(at.x, at.layer.gain) if at.layer.param.type == "ForkDropout" else at.x
 
 
 @emits("Permute")
