@@ -1,5 +1,6 @@
 """The detection and segmentation forks' layers, against plain restatements of their rules."""
 
+import copy
 import math
 import sys
 from dataclasses import dataclass, field
@@ -525,6 +526,7 @@ def test_repeated_passes_of_a_script_show_what_single_ones_do(monkeypatch):
     passes()
     views.clear()
     passes(size=24)
+    fast = copy.deepcopy(fast)
     for name, blob in slow.blobs.items():
         assert relative_error(fast.blobs[name].data, blob.data) < 1e-4, name
 

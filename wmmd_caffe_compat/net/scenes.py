@@ -209,7 +209,8 @@ class Segmenter(SceneNet):
         shape = net.shapes[outputs[0]]
         require(
             len(shape) == 4 and shape[0] == 1 < math.prod(shape[2:]),
-            f"{net.source}: gives {shape}, which is neither boxes nor a map of classes",
+            f"{net.source}: gives {shape}, which is neither boxes nor a map of classes. Its "
+            "--output must end in .csv, .npz or .npy, and it has nothing for --draw or --threshold",
         )
         self.kind = node.param.type
         scores = net.shapes[node.bottoms[0]] if self.kind == "ArgMax" else shape
