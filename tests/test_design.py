@@ -1,4 +1,5 @@
 import ast
+import tomllib
 
 from support import ROOT
 
@@ -44,3 +45,20 @@ def test_imports_run_one_way():
                 assert (name, first) != ("formats", "torch"), path
                 checked += 1
     assert checked > 1000
+
+
+def test_the_wheel_lists_every_package():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join([name, *path.parent.relative_to(ROOT / folder).parts])
+        for name, folder in settings["package-dir"].items()
+        for path in (ROOT / folder).rglob("__init__.py")
+    }
+    assert set(settings["packages"]) == found
+
+
+def test_the_method_needs_no_protobuf():
+    for path in (ROOT / "wmmd_caffe_compat/adaptation").rglob("*.py"):
+        for first, second, *_ in (parts + [""] for parts in imports(path)):
+            assert first != "google", path
+            assert first != "wmmd_caffe_compat" or second in ("adaptation", "errors"), path
