@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from wmmd_caffe_compat.errors import InputError
 
@@ -263,16 +264,25 @@ def _are_measurements(name: str, source: Table, values: np.ndarray, strays: np.n
         return False
     if not strays.any() or source.holds_numbers(name):
         return True
-    others = source.words(name)[strays].drop_duplicates()
-    has_codes = others.str.fullmatch(r"[A-Za-z]+\d[\d.]*").sum() > 2  # such as 250.01 and V57
+    has_codes = _are_codes(source.words(name)[strays].drop_duplicates()).sum() > 2
     return not has_codes and (len(np.unique(numbers)) > MAX_LEVELS or strays.sum() == 1)
 
 
+def _are_codes(words: pd.Series) -> np.ndarray:
+    """Such as V57, which stands among diagnoses like 250.01."""
+    return words.str.fullmatch(r"[A-Za-z]+\d[\d.]*").to_numpy(bool)
+
+
 def _has_codes(name: str, target: Table | None, values: np.ndarray) -> bool:
-    """Whether the target shows that the source's whole numbers are some of a set of codes."""
-    if target is None or target.holds_numbers(name) or (values % 1 > 0).any():
+    """Whether the target shows that the source's numbers are some of a set of codes."""
+    if target is None or target.holds_numbers(name):
         return False
-    return bool(MAX_STRAY_SHARE < target.numbers(name)[1].mean() < 0.5)
+    strays = target.numbers(name)[1]
+    words = target.words(name)[strays]
+    codes = words[_are_codes(words)]
+    if codes.nunique() > 2 or len(codes) > MAX_STRAY_SHARE * len(target):
+        return True
+    return not (values % 1 > 0).any() and bool(MAX_STRAY_SHARE < strays.mean() < 0.5)
 
 
 def _fit_words(name: str, source: Table) -> Column | Text | str:
