@@ -1,8 +1,12 @@
 """The method auto, on data whose right answers are known by construction."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from wmmd_caffe_compat import Adapter
 from wmmd_caffe_compat.adaptation.auto import doubt, feedback
@@ -100,7 +104,7 @@ def test_more_labels_narrow_the_intervals_around_the_truth():
     for count in (10, 100, 1000):
         labels = np.where(np.arange(1000) < count, classes, -1)
         found = feedback.corrected(guess, [guess], np.sign(x), labels)
-        _, low, high = doubt.proportions(found, [guess], count)
+        _, low, high = doubt.DOUBT.proportions(found, [guess], count)
         assert low[1] <= classes.mean() <= high[1]
         widths.append(high[1] - low[1])
     assert widths == sorted(widths, reverse=True)
@@ -146,3 +150,25 @@ def test_unknown_classes_are_unfamiliar_unsure_and_uncounted():
     assert model.predict_proba(target[is_new]).max() < 0.9
     assert model.proportions_ == pytest.approx([0.2] * 5, abs=0.02)
     assert model.score(target[~is_new], classes[~is_source][~is_new]) == 1
+
+
+def test_a_rare_category_of_the_source_is_familiar():
+    (source, classes), (target, _) = gaussians([30, 30], 3), gaussians([30, 30], 3, seed=1)
+    source, target = (np.column_stack([x, np.arange(60) == 7]) for x in (source, target))
+    assert Adapter(overrides=QUICK).fit(source, classes, target).unfamiliar(target).max() < 0.5
+
+
+def test_codes_that_only_the_target_shows_make_a_column_categories():
+    source = pd.DataFrame({"diagnosis": [f"{400 + x % 150}.5" for x in range(1500)]})
+    target = pd.DataFrame({"diagnosis": ["V57", "400.5", "401.5", "402.5"] * 20})
+    model = Adapter(overrides=QUICK).fit(source, np.arange(1500) % 2, target)
+    assert model.predict(target)[1:4].tolist() == [0, 1, 0]
+
+
+def test_a_model_that_does_not_carry_over_falls_back_on_logistic_regression():
+    (source, classes), (target, _) = gaussians([200, 200], 8, 3), gaussians([200, 200], 8, 3, 1)
+    target = source.mean(0) + (target - target.mean(0)) / 20
+    plain = make_pipeline(StandardScaler(), LogisticRegression()).fit(source, classes)
+    model = Adapter(overrides=QUICK).fit(source, classes, target)
+    assert model.score(target, plain.predict(target)) > 0.95
+    assert model.predict_proba(target).max() < 0.7

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from wmmd_caffe_compat.adaptation.auto import doubt
-from wmmd_caffe_compat.adaptation.auto.committee import RULE
+from wmmd_caffe_compat.adaptation.auto.committee import MIN_WEIGHT
 from wmmd_caffe_compat.adaptation.auto.probabilities import one_hot, shares
 from wmmd_caffe_compat.adaptation.scaling import Scaling
+from wmmd_caffe_compat.data.classes import distinct_ids
 from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.errors import listing
@@ -29,7 +30,7 @@ OPINIONS = {
     "neighbours": "each row's neighbours",
     "clusters": "the target's clusters",
     "realigned": "class centres moved onto the target",
-    "wdan": "a net trained by weighted MMD",
+    "wdan": "a net trained to match the two domains",
 }
 NETS = {
     "source": "A net was trained on the source alone",
@@ -95,22 +96,23 @@ def _what_was_done(fit: Fit, judgement: Judgement) -> str:
         text = f"{NETS[method]}, as --method {method} asks."
     elif evidence is None:
         text = f"{NETS['wdan-plus']}, since a net that learns from pixels can learn the target's."
-    elif RULE.trust(evidence) < 0.5:
+    elif weights.get("fallback", 0) > 0.5:
         text = (
             "Little was adapted. The source model's scores are so different on the target that "
             "nothing built on them could be trusted, so plain logistic regression has most say."
         )
     else:
-        says = [
-            f"{what} ({weights[name]:.0%})"
-            for name, what in OPINIONS.items()
-            if weights.get(name, 0) >= 0.02
-        ]
-        text = f"A model of the source was corrected by {listing(says)}."
-        if weights["label shift"] < 0.02:
-            text += " Its parts disagree on the proportions, so it did not re-estimate them alone."
-        if weights.get("wdan", 0) < 0.02:
-            text += " Weighted MMD was left out, because the classes form no clear clusters."
+        heard = {x: weights[x] for x in OPINIONS if weights.get(x, 0) >= MIN_WEIGHT}
+        says = [f"{OPINIONS[name]} ({weight:.0%})" for name, weight in heard.items()]
+        text = (
+            f"The result is a weighted vote. A model of the source alone has "
+            f"{1 - sum(heard.values()):.0%} of the say, and the rest goes to its corrections by "
+            f"{', '.join(says[:-1])}{' and ' * (len(says) > 1)}{''.join(says[-1:])}."
+        )
+        if weights["label shift"] < MIN_WEIGHT:
+            text += " The proportions were not re-estimated, as that model's parts dispute them."
+        if weights.get("wdan", 0) < MIN_WEIGHT:
+            text += " No net was trained to match the domains, as the classes form no clusters."
     if labelled := int((~_unlabelled(fit)).sum()):
         text += f" Your {labelled} labels then corrected the result."
     return text + " The proportions are the ones you gave." * (fit.task.proportions is not None)
@@ -202,10 +204,10 @@ def _sampling(fit: Fit, judgement: Judgement) -> list[str]:
 
 def _review(fit: Fit, target: Samples, predictions: Predictions) -> list[dict[str, Any]]:
     assert fit.review is not None
-    columns, cells = shown_cells(target, fit.review)
+    (columns, cells), ids = shown_cells(target, fit.review), distinct_ids(target.ids)
     return [
         {
-            "id": target.ids[row],
+            "id": ids[row],
             "predicted": str(fit.model.class_names[predictions.probabilities[row].argmax()]),
             "confidence": float(predictions.probabilities[row].max()),
             "cells": {

@@ -30,7 +30,7 @@ from .recipes import TEMPLATES, Recipe
 from .task import NO_LABEL, Domain, Settings, Task
 
 REVIEW_ROWS = 30
-SOURCE_SHARE = 0.25  # of a student's lessons, where there is a target
+SOURCE_WEIGHT = 1 / 3  # in a student's lessons, against the target's 1
 LABELLED_WEIGHT = 10
 
 
@@ -111,7 +111,7 @@ def _conclude(
         believed = believed if judgement.trained is None else (believed + calibrated) / 2
         believed = calibrated = feedback.corrected(believed, opinions, points, target.classes)
     if task.proportions is None:
-        proportions = doubt.proportions(believed, opinions, int(known.sum()))
+        proportions = doubt.DOUBT.proportions(believed, opinions, int(known.sum()))
     else:
         proportions = doubt.Proportions(*[task.proportions] * 3)
         believed, calibrated = (
@@ -131,24 +131,22 @@ def _student(
 ) -> Classifier:
     source, target, model = judgement.source, judgement.target, judgement.source_model
     assert model is not None
-    rows, lessons = _source_lessons(source, model, settings.seed)
+    scaling = Scaling.of(source.rows, target.rows)
+    rows, lessons = [target.rows], [believed]
+    weights = [np.where(target.classes == NO_LABEL, 1.0, LABELLED_WEIGHT)]
     if len(unfamiliar := whole.rows[~np.isin(whole.places, target.places)]):
-        # They have changed no belief. What the source says of them is the best guess there is.
-        rows = np.concatenate([rows, unfamiliar])
-        lessons = np.concatenate([lessons, softmax(model.scores(unfamiliar), axis=1)])
+        # They have changed no belief, but they need a best guess too.
+        nearby = judgement.structure.around(scaling(unfamiliar), believed)
+        rows.append(unfamiliar)
+        lessons.append((nearby + softmax(model.scores(unfamiliar), axis=1)) / 2)
+        weights.append(np.ones(len(unfamiliar)))
     # The source keeps the net sensible away from the target's rows, under the target's proportions.
-    lessons = normalized(lessons * (believed.mean(0) + 1e-4) / model.prior)
-    weights = np.where(target.classes == NO_LABEL, 1, LABELLED_WEIGHT)
-    source_weights = np.full(len(rows), SOURCE_SHARE / len(rows))
-    source_weights[len(rows) - len(unfamiliar) :] = (1 - SOURCE_SHARE) / weights.sum()
-    return _taught(
-        np.concatenate([target.rows, rows]),
-        np.concatenate([believed, lessons]),
-        np.concatenate([(1 - SOURCE_SHARE) * weights / weights.sum(), source_weights]),
-        Scaling.of(source.rows, target.rows),
-        steps,
-        settings,
-    )
+    others, said = _source_lessons(source, model, settings.seed)
+    rows.append(others)
+    lessons.append(normalized(said * (believed.mean(0) + 1e-4) / model.prior))
+    weights.append(np.full(len(others), SOURCE_WEIGHT * weights[0].sum() / len(others)))
+    joined = [np.concatenate(parts) for parts in (rows, lessons, weights)]
+    return _taught(joined[0], joined[1], joined[2], scaling, steps, settings)
 
 
 def _fit_source(

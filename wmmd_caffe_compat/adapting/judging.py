@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from wmmd_caffe_compat.adaptation.auto import doubt
-from wmmd_caffe_compat.adaptation.auto.committee import Committee, Evidence
+from wmmd_caffe_compat.adaptation.auto.committee import MIN_WEIGHT, Committee, Evidence
+from wmmd_caffe_compat.adaptation.auto.doubt import DOUBT
 from wmmd_caffe_compat.adaptation.auto.novelty import Novelty
 from wmmd_caffe_compat.adaptation.auto.probabilities import logarithm
 from wmmd_caffe_compat.adaptation.auto.source_model import SourceModel
@@ -23,7 +23,6 @@ from .task import NO_LABEL, Domain, Settings
 
 log = logging.getLogger(__name__)
 
-MIN_WDAN_WEIGHT = 0.02
 LABELLED_SHARE, MOST_REPEATS = 0.1, 10  # of the source, which labelled target rows join
 HELD_OUT_SHARE, MOST_HELD_OUT, LEAST_TO_HOLD_OUT = 0.05, 1000, 400
 NET_TEMPERING = 0.5  # a net that trained on its own guesses is far too sure of them
@@ -71,7 +70,7 @@ def judge_rows(
     log.info("%s gives the weights %s", committee.evidence, committee.weights)
     recipe.connect(_with_labelled(source, target), target, scaling)
     trained = None
-    if method != "auto" or committee.weights["wdan"] >= MIN_WDAN_WEIGHT or settings.overrides:
+    if method != "auto" or committee.weights["wdan"] >= MIN_WEIGHT or settings.overrides:
         start = committee.pooled() if method in ("auto", "wdan-plus") else None
         trained, _ = train(recipe, start, settings, record)
         own = softmax(trained(target.rows)[0], axis=1)
@@ -84,7 +83,7 @@ def judge_rows(
         novelty,
         structures[1],
         pooled if method == "auto" else own,
-        doubt.calibrated(pooled, committee.evidence),
+        DOUBT.calibrated(pooled, committee.evidence),
         committee.opinions | {f"member {n}": x for n, x in enumerate(committee.members) if n},
         committee.unadapted.argmax(1),
         model.accuracy,

@@ -16,6 +16,9 @@ from .structure import Clustering, Structure
 LABEL_SHIFT_DAMPING, TRIAL_DAMPING = 0.15, 0.05
 GENTLE = Clustering(start=0.7, distance=0.45, size=0.7, neighbours=0, shrinkage=0.35, sharpness=2)
 BOLD = Clustering(start=0.4, distance=0.5, size=0.5, neighbours=0.6, shrinkage=0.6)
+SOURCE_SAY = 0.5
+MIN_CLUSTERING = 0.2
+MIN_WEIGHT = 0.02  # an opinion that is slow to form is left out below it
 BOLD_BALANCING = 0.55  # how far its start is moved back to the source's proportions
 
 
@@ -30,46 +33,42 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Rule:
-    """How much say each opinion gets. A pair is the midpoint and width of a smooth threshold."""
+    """How much say each opinion gets, and at which evidence. scripts/tune_auto.py fits these."""
 
-    plain: float = 0.7
-    source: float = 0.5
-    label_shift: float = 0.8
-    neighbours: float = 1.1
-    clusters: float = 1.0
-    realigned: float = 1.2
-    wdan: float = 1.0
-    max_spread: tuple[float, float] = (0.9, 0.07)
-    max_proportion_dispute: tuple[float, float] = (0.065, 0.02)
-    min_dispute: tuple[float, float] = (0.11, 0.02)
-    min_clustering: float = 0.25
-
-    def trust(self, evidence: Evidence) -> float:
-        """Scores that collapse or explode mean that the source model does not carry over."""
-        return 1 - _above(abs(evidence.spread), self.max_spread)
+    plain: float = 0.86
+    label_shift: float = 0.79
+    neighbours: float = 1.17
+    clusters: float = 1.6
+    realigned: float = 2.24
+    wdan: float = 0.91
+    max_spread: float = 0.84
+    max_proportion_dispute: float = 0.07
+    min_dispute: float = 0.08
 
     def weights(self, evidence: Evidence) -> dict[str, float]:
-        agreed = 1 - _above(evidence.proportion_dispute, self.max_proportion_dispute)
-        has_clusters = evidence.clustering >= self.min_clustering and self.trust(evidence) > 0.5
+        agreed = _step(self.max_proportion_dispute - evidence.proportion_dispute, 0.02)
+        disputed = _step(evidence.dispute - self.min_dispute, 0.02)
+        clustered = _step(evidence.clustering - MIN_CLUSTERING, 0.04)
         says = {
             "plain": self.plain,
-            "source": self.source,
+            "source": SOURCE_SAY,
             "label shift": self.label_shift * agreed,
             "neighbours": self.neighbours,
-            "clusters": self.clusters,
-            "realigned": self.realigned * _above(evidence.dispute, self.min_dispute),
-            "wdan": self.wdan * has_clusters,
+            "clusters": self.clusters * clustered,
+            "realigned": self.realigned * disputed * max(evidence.clustering, 0),
+            "wdan": self.wdan * clustered,
         }
-        trust, total = self.trust(evidence), sum(says.values())
-        weights = {name: trust * say / total for name, say in says.items()}
-        return weights | {"plain": weights["plain"] + 1 - trust}
+        # Scores that collapse or explode mean that the source model does not carry over.
+        trust, total = _step(self.max_spread - abs(evidence.spread), 0.07), sum(says.values())
+        return {name: trust * say / total for name, say in says.items()} | {"fallback": 1 - trust}
 
 
 RULE = Rule()
 
 
-def _above(value: float, threshold: tuple[float, float]) -> float:
-    return float(expit((value - threshold[0]) / threshold[1]))
+def _step(excess: float, width: float) -> float:
+    """A smooth threshold, so that a small change of the data makes a small change of the result."""
+    return float(expit(excess / width))
 
 
 class Committee:
@@ -92,7 +91,8 @@ class Committee:
         self.members = softmax(scores, axis=2)
         self.unadapted = start = softmax(model.pooled(scores), axis=1)
         # Where no straight line parts the classes, plain logistic regression is no safe fallback.
-        plain = self.members[0] if model.weights[0] > model.weights.max() / 2 else start
+        has_line = model.weights[0] > model.weights.max() / 2
+        plain = self.members[0] if has_line else start
         if proportions is None:
             shifted = under_label_shift(start, model.prior, LABEL_SHIFT_DAMPING)
             balance = (model.prior / (start.mean(0) + 1e-3)) ** BOLD_BALANCING
@@ -107,6 +107,11 @@ class Committee:
             "clusters": target.clustered(start, GENTLE),
             "realigned": target.clustered(normalized(start * balance.astype(np.float32)), BOLD),
         }
+        if self.weights["fallback"] >= MIN_WEIGHT:
+            usual = model.usual_regression(target_rows) if has_line else start
+            self.opinions["fallback"] = (
+                usual if proportions is None else with_proportions(usual, proportions)
+            )
 
     def pooled(self) -> np.ndarray:
         return pool(self.opinions, self.weights)

@@ -1,20 +1,17 @@
 """How sure a result is: calibrated probabilities, and intervals for proportions and accuracy."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from .committee import Evidence
-from .probabilities import logarithm
+from .probabilities import logarithm, normalized
 
 Z = 1.645  # for 90%
-# The logarithm of the power that calibrates pooled opinions, as a line in the evidence.
-SHARPNESS, PER_DISPUTE, PER_DOUBT = 0.0, 0.0, 0.0
-# Deviations: of the shift of a class's score, and per unit of the opinions' own spread.
-SCORE_SHIFT, OPINION_SPREAD = 1.0, 1.0
-LABEL_NOISE = 1.0
+MOST_SPREAD = 1.5
 
 
 class Proportions(NamedTuple):
@@ -25,30 +22,43 @@ class Proportions(NamedTuple):
     high: np.ndarray
 
 
-def calibrated(pooled: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Opinions that share one source model agree more often than they are right."""
-    power = np.exp(SHARPNESS + PER_DISPUTE * evidence.dispute + PER_DOUBT * abs(evidence.spread))
-    return softmax(np.float32(power) * logarithm(pooled, 1e-3), axis=1)
+@dataclass(frozen=True)
+class Doubt:
+    """How far results on real shifts were from the truth. scripts/tune_auto.py fits these."""
+
+    sharpness: float = 0.25  # the logarithm of the power that calibrates pooled opinions
+    blunting: float = 1.0  # what each unit of the evidence's `spread` takes off that
+    score_shift: float = 1.0  # the deviation of an unseen shift of a class's score
+    opinion_spread: float = 1.0  # the error for each unit by which the opinions differ
+    label_noise: float = 1.0  # a label's variance, relative to a random row's
+
+    def calibrated(self, pooled: np.ndarray, evidence: Evidence) -> np.ndarray:
+        """The less the source model carries over, the less its certainty is worth."""
+        power = np.exp(self.sharpness - self.blunting * min(abs(evidence.spread), MOST_SPREAD))
+        return softmax(np.float32(power) * logarithm(pooled, 1e-3), axis=1)
+
+    def proportions(
+        self, probabilities: np.ndarray, opinions: Sequence[np.ndarray], labelled: int
+    ) -> Proportions:
+        """Intervals are set on the scale arcsin √p, where an error hardly depends on the share.
+
+        The doubt about the shift has two parts: how far the opinions differ, and how far an unseen
+        shift of a class's score would move its share. Labels are a second measurement.
+        """
+        rows, estimate = len(probabilities), normalized(probabilities.mean(0, dtype=float))
+        whole = np.maximum(estimate * (1 - estimate), 1e-9)
+        unsettled = (probabilities * (1 - probabilities)).mean(0) / whole
+        variance = self.opinion_spread**2 * np.var([_angle(x.mean(0)) for x in opinions], axis=0)
+        variance += (self.score_shift * unsettled) ** 2 * whole / 4 + 1e-9
+        if labelled:
+            noise = self.label_noise * np.maximum(unsettled, 0.05) / (4 * labelled)
+            variance = 1 / (1 / variance + 1 / noise)
+        # Even with the right probabilities, the rows' own classes are a draw from them.
+        variance += (unsettled + 1 / 4) / (4 * rows)
+        return Proportions(estimate, *_interval(estimate, variance))
 
 
-def proportions(
-    probabilities: np.ndarray, opinions: Sequence[np.ndarray], labelled: int
-) -> Proportions:
-    """Intervals are set on the scale arcsin √p, where a share's error hardly depends on its size.
-
-    The doubt about the shift has two parts: how far the opinions differ, and how far an unseen
-    shift of a class's score would move its share. Labels are a second, independent measurement.
-    """
-    rows, estimate = len(probabilities), probabilities.mean(0, dtype=float)
-    estimate /= estimate.sum()
-    whole = np.maximum(estimate * (1 - estimate), 1e-9)
-    unsettled = (probabilities * (1 - probabilities)).mean(0) / whole
-    spread = np.var([_angle(x.mean(0)) for x in opinions], axis=0)
-    variance = OPINION_SPREAD**2 * spread + SCORE_SHIFT**2 * unsettled**2 * whole / 4 + 1e-9
-    if labelled:
-        variance = 1 / (1 / variance + 4 * labelled / (LABEL_NOISE * np.maximum(unsettled, 0.05)))
-    # Even with the right probabilities, the rows' own classes are a draw from them.
-    return Proportions(estimate, *_interval(estimate, variance + (unsettled + 1 / 4) / (4 * rows)))
+DOUBT = Doubt()
 
 
 def accuracy_interval(accuracy: float, labelled: int) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,10 +15,22 @@ from .probabilities import logarithm, one_hot
 PLACE_WEIGHT = 0.5  # of where a row lies, against its probabilities, in choosing rows
 MAX_CANDIDATES = 5000
 MAX_BASIS_ROWS = 300
-# Prior deviations of the corrections to the scores.
-ALL_ROWS, NEAR_ROWS, SAME_PREDICTION, SHARPNESS, OTHER_OPINION = 1.0, 1.5, 2.0, 0.4, 0.4
 NEARNESS = 2.0  # the kernel is exp(NEARNESS · (cosine - 1))
 TEMPERING = 0.9
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """Prior deviations of the corrections to the scores. scripts/tune_auto.py fits these."""
+
+    all_rows: float = 1.0
+    near_rows: float = 1.5
+    same_prediction: float = 2.0
+    sharpness: float = 0.4
+    other_opinion: float = 0.4
+
+
+FREEDOM = Freedom()
 
 
 def rows_to_review(
@@ -43,7 +56,11 @@ def rows_to_review(
 
 
 def corrected(
-    probabilities: np.ndarray, others: Sequence[np.ndarray], points: np.ndarray, labels: np.ndarray
+    probabilities: np.ndarray,
+    others: Sequence[np.ndarray],
+    points: np.ndarray,
+    labels: np.ndarray,
+    freedom: Freedom = FREEDOM,
 ) -> np.ndarray:
     """The most probable correction of all rows, given `labels`, which are -1 where unknown.
 
@@ -52,8 +69,9 @@ def corrected(
     """
     known, count = np.flatnonzero(labels >= 0), probabilities.shape[1]
     scores = TEMPERING * logarithm(probabilities)
-    pulls = [SHARPNESS * scores, *(OTHER_OPINION * (logarithm(x, 0.05) - scores) for x in others)]
-    directions, basis = np.stack(pulls, axis=2), _basis(probabilities, points, known)
+    pulls = [freedom.other_opinion * (logarithm(x, 0.05) - scores) for x in others]
+    pulls.append(freedom.sharpness * scores)
+    directions, basis = np.stack(pulls, axis=2), _basis(probabilities, points, known, freedom)
     truth = one_hot(labels[known], count)
 
     def moved(point: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
@@ -73,13 +91,15 @@ def corrected(
     return result
 
 
-def _basis(probabilities: np.ndarray, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _basis(
+    probabilities: np.ndarray, points: np.ndarray, known: np.ndarray, freedom: Freedom
+) -> np.ndarray:
     """Features in which a Gaussian process on the rows is a linear model with a unit prior."""
     centres = known[:: -(-len(known) // MAX_BASIS_ROWS)]
     kernel = (
-        ALL_ROWS**2
-        + NEAR_ROWS**2 * np.exp(NEARNESS * (points @ points[centres].T - 1))
-        + SAME_PREDICTION**2 * probabilities @ probabilities[centres].T
+        freedom.all_rows**2
+        + freedom.near_rows**2 * np.exp(NEARNESS * (points @ points[centres].T - 1))
+        + freedom.same_prediction**2 * probabilities @ probabilities[centres].T
     ).astype(float)
     sizes, vectors = np.linalg.eigh(kernel[centres])
     return kernel @ (vectors[:, sizes > 1e-3] / np.sqrt(sizes[sizes > 1e-3]))

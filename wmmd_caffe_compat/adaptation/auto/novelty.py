@@ -12,7 +12,7 @@ from wmmd_caffe_compat.adaptation.scaling import Scaling
 from .probabilities import one_hot
 
 FAR, FAR_SOFTNESS = 4.0, 0.6  # deviations of the logarithm of the distance
-LEAST_DEVIATION = 0.05
+LEAST_DEVIATION, RARE = 0.05, 0.99
 UNLIKE, UNLIKE_SOFTNESS = 0.55, 0.08  # the cosine, as a share of a familiar row's
 # With fewer columns any row points somewhat towards a class, and below this cosine none does.
 MIN_COLUMNS, MIN_COSINE = 32, 0.3
@@ -45,13 +45,15 @@ class Novelty:
         cosines = (normalize(scaled - middle) * normalize(own - middle)).sum(1)
         distances = np.log1p(np.square(scaled - own).sum(1)) / 2
         near, distance, far = np.quantile(distances, [0.25, 0.5, 0.75])
+        tail = np.quantile(distances, RARE, method="higher") - distance
         cosine, close = np.quantile(cosines, [0.5, 0.75])
-        cosine *= cosine >= MIN_COSINE and scaled.shape[1] >= MIN_COLUMNS
         if target is not None:
             distances, cosines = _measures(scaling(target), centres)
             distance += max(np.quantile(distances, 0.25) - near, 0)
             cosine *= np.clip(np.quantile(cosines, 0.75) / max(close, MIN_COSINE), 0, 1)
-        deviation = max((far - near) / NORMAL_QUARTILES, LEAST_DEVIATION)
+        cosine *= cosine >= MIN_COSINE and scaled.shape[1] >= MIN_COLUMNS
+        # A rare category puts a few of the source's own rows far out, and those are familiar.
+        deviation = max((far - near) / NORMAL_QUARTILES, tail / (FAR - 1), LEAST_DEVIATION)
         return cls(scaling, centres, float(distance), float(deviation), float(cosine))
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

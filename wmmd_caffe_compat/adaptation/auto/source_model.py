@@ -7,6 +7,7 @@ under a shift than any one of them, and their disagreement a measure of the shif
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import entr, log_softmax, softmax
@@ -21,7 +22,8 @@ from .probabilities import calibration, logarithm, one_hot, shares
 FOLDS = 4
 STRENGTHS = 4.0 ** np.arange(-1, 7)  # scikit-learn's C, times the rows' total variance
 OTHER_STRENGTHS = (1 / 16, 16)  # relative to the one that cross-validation chose
-PLAIN_LIMIT = 10  # deviations, on the source's own scale
+USUAL_STRENGTHS = (0.001, 0.01, 0.1, 1, 10)  # C itself
+PLAIN_LIMIT, WILD_LIMIT = 10, 1000  # deviations, on the source's own scale
 TREES, ROWS_PER_TREE = 100, 5000
 MAX_TREE_CELLS = 1_000_000  # rows times classes, since every node stores a share for each class
 LOSS_SENSITIVITY = 3  # a member that learns nothing weighs e⁻³ of a perfect one
@@ -39,6 +41,7 @@ class SourceModel:
 
     def __init__(self, rows: np.ndarray, classes: np.ndarray, scaling: Scaling, seed: int) -> None:
         self.classes, self.prior = classes, shares(classes, 0)
+        self._rows = rows
         self._folds = _folds(classes, seed)
         own = Scaling.of(rows, limit=PLAIN_LIMIT)
         plain, strength = self._best_regression(own(rows), own, STRENGTHS)
@@ -52,9 +55,10 @@ class SourceModel:
         self.held_out = self.pooled(np.stack([member.held_out for member in self.members]))
 
     @property
-    def accuracy(self) -> float:
-        """On source rows that were left out."""
-        return float(np.mean(self.held_out.argmax(1) == self.classes))
+    def accuracy(self) -> float | None:
+        """On source rows that were left out, if any could be."""
+        is_right = (self.held_out.argmax(1) == self.classes)[self._folds >= 0]
+        return float(is_right.mean()) if len(is_right) else None
 
     def members_scores(self, rows: np.ndarray) -> np.ndarray:
         """(members, rows, classes)"""
@@ -66,32 +70,47 @@ class SourceModel:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.pooled(self.members_scores(rows))
 
+    def usual_regression(self, rows: np.ndarray) -> np.ndarray:
+        """The probabilities of logistic regression as anyone would fit it, with nothing added."""
+        scaling = Scaling.of(self._rows, limit=WILD_LIMIT)
+        scaled, fits, losses = scaling(self._rows), _new_fits(1e-4), []
+        for strength in USUAL_STRENGTHS:
+            losses.append(self._loss(self._cross_fit(scaled, fits, strength)[1]))
+            if losses[-1] > min(losses):
+                break
+        best = LogisticRegression(C=USUAL_STRENGTHS[np.argmin(losses)])
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return best.fit(scaled, self.classes).predict_proba(scaling(rows)).astype(np.float32)
+
+    def _loss(self, scores: np.ndarray) -> float:
+        return float(-log_softmax(scores, axis=1)[np.arange(len(scores)), self.classes].mean())
+
     def _member(self, scores: Callable[[np.ndarray], np.ndarray], held_out: np.ndarray) -> Member:
         calibrated = calibration(held_out, one_hot(self.classes, len(self.prior)))
         held_out = calibrated(held_out)
-        loss = -log_softmax(held_out, axis=1)[np.arange(len(held_out)), self.classes].mean()
-        return Member(lambda rows: calibrated(scores(rows)), held_out, float(loss))
+        return Member(lambda rows: calibrated(scores(rows)), held_out, self._loss(held_out))
 
     def _best_regression(
         self, scaled: np.ndarray, scaling: Scaling, strengths: np.ndarray | list[float]
     ) -> tuple[Member, float]:
         """Weakens the penalty for as long as that clearly helps on the rows left out."""
-        fits = [LogisticRegression(warm_start=True, max_iter=100, tol=1e-3) for _ in range(FOLDS)]
+        fits = _new_fits(1e-3)
         variance = max(float(scaled.var(0).sum()), 1e-6)
         found: list[tuple[Member, float]] = []
         for strength in strengths:
-            for fit in fits:
-                fit.C = strength / variance
-            member = self._regression(scaled, scaling, fits)
+            mean, held_out = self._cross_fit(scaled, fits, strength / variance)
+            member = self._member(partial(_scaled_linear, scaling, mean), held_out)
             if found and member.loss > (best := found[-1][0].loss) - max(0.002, 0.01 * best):
                 break
             found.append((member, strength))
         return found[-1]
 
-    def _regression(
-        self, scaled: np.ndarray, scaling: Scaling, fits: list[LogisticRegression]
-    ) -> Member:
-        """The mean of the folds' models, which saves a last fit on all rows."""
+    def _cross_fit(
+        self, scaled: np.ndarray, fits: list[LogisticRegression], strength: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of the folds' coefficients, which saves a fit on all rows; held-out scores."""
+        for fit in fits:
+            fit.C = strength
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             parts = [
                 _coefficients(fit.fit(scaled[self._folds != n], self.classes[self._folds != n]))
@@ -101,7 +120,7 @@ class SourceModel:
         held_out = _linear(scaled, mean)
         for number, part in enumerate(parts):
             held_out[self._folds == number] = _linear(scaled[self._folds == number], part)
-        return self._member(lambda rows: _linear(scaling(rows), mean), held_out)
+        return mean, held_out
 
     def _trees(self, scaled: np.ndarray, scaling: Scaling, seed: int) -> Member:
         forest = ExtraTreesClassifier(
@@ -120,6 +139,10 @@ class SourceModel:
         )
 
 
+def _new_fits(tolerance: float) -> list[LogisticRegression]:
+    return [LogisticRegression(warm_start=True, tol=tolerance) for _ in range(FOLDS)]
+
+
 def _folds(classes: np.ndarray, seed: int) -> np.ndarray:
     """Each class is dealt out in turn. A class's only row is in no fold, so every fit has it."""
     order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
@@ -132,6 +155,10 @@ def _coefficients(fit: LogisticRegression) -> np.ndarray:
     """(columns + 1, classes), with the intercepts last."""
     both = np.vstack([fit.coef_.T, fit.intercept_]).astype(np.float32)
     return np.hstack([-both, both]) / 2 if both.shape[1] == 1 else both
+
+
+def _scaled_linear(scaling: Scaling, coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return _linear(scaling(rows), coefficients)
 
 
 def _linear(rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
