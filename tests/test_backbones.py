@@ -16,13 +16,15 @@ from PIL import Image
 from wmmd_caffe_compat.converters.runtime import onnx_session
 
 from support import write
-from wmmd_caffe_compat import InputError
+from wmmd_caffe_compat import Adapter, InputError
 from wmmd_caffe_compat.adapting.backbones import (
     FeatureStore,
     UnreadableImages,
+    base,
     choose_backbone,
     load_backbone,
     read_new,
+    strokes,
     vision,
 )
 from wmmd_caffe_compat.adapting.backbones.pretrained import transformers
@@ -297,3 +299,25 @@ def test_tables_load_no_model_library():
 def test_a_net_that_does_not_fit_is_refused(folder, rows, net, weights, message):
     with pytest.raises(InputError, match=message):
         choose_backbone(as_samples(np.eye(3)) if rows else folder, None, net, weights)
+
+
+def test_predict_forbids_bfloat16_only_when_asked(wmmd, folder, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    vision_model()
+    model = Adapter(net="net", overrides=["max_iter=20"]).fit(folder.images.paths, [0, 1] * 5)
+    model.save("out")
+    used, computing = [], vision.computing
+    monkeypatch.setattr(vision, "computing", lambda *x: used.append(x[1]) or computing(*x))
+    for flags in ((), ("--precision", "float32"), ("-precision=float32",)):
+        wmmd("predict", "--model", "out", *flags, "photos/0.png")
+    assert used == ["bfloat16", "float32", "float32"]
+
+
+def test_a_new_backbone_is_asked_before_the_one_that_takes_any_name(folder, monkeypatch):
+    monkeypatch.setattr(base, "BACKBONES", dict(base.BACKBONES))
+
+    @base.register
+    class Newcomer(strokes.Strokes):
+        kind = recipe = "newcomer"
+
+    assert type(choose_backbone(folder, None, "newcomer")) is Newcomer
