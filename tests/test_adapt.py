@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from wmmd_caffe_compat.converters.runtime import onnx_session
 
 from support import DATA, clusters, sets, write, write_images
 from wmmd_caffe_compat import Adapter
 from wmmd_caffe_compat.adapting import fitting
 from wmmd_caffe_compat.formats.locking import locked_folder
+from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
 NAMES = ["<b>cat</b>", "=dog", "$eel$"]
 QUICK = sets("max_iter=120", "cem_param.start_iter=60", "cem_param.interval=20")

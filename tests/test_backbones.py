@@ -13,7 +13,6 @@ import pillow_heif
 import pytest
 import torch
 from PIL import Image
-from wmmd_caffe_compat.converters.runtime import onnx_session
 
 from support import write
 from wmmd_caffe_compat import Adapter, InputError
@@ -34,6 +33,7 @@ from wmmd_caffe_compat.data.samples import as_samples, read_domains, read_sample
 from wmmd_caffe_compat.layers import Context
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 WORDS = "the cat dog sat ran on a mat far away".split()

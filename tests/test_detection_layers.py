@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 import torch
 from wmmd_caffe_compat.converters.checking import MismatchError
-from wmmd_caffe_compat.converters.runtime import onnx_session
 from wmmd_caffe_compat.converters.to_onnx import onnx_model
 
 import wmmd_caffe_compat as caffe
@@ -25,6 +24,7 @@ from wmmd_caffe_compat.layers import LAYERS, Context, Layer, Options, register
 from wmmd_caffe_compat.layers.forks.boxes import suppress
 from wmmd_caffe_compat.net.module import NetModule
 from wmmd_caffe_compat.net.onnx.layers import detection
+from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
 RANDOM = '{ type: "gaussian" }'
 REGIONS = [[0, 1, 2, 14, 11], [1, -3, 0, 5, 30], [1, 6, 5, 6, 5], [0, 40, 40, 50, 50]]

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 import torch
-from wmmd_caffe_compat.converters.runtime import onnx_session
 from wmmd_caffe_compat.converters.to_onnx import onnx_model
 
 import wmmd_caffe_compat as caffe
@@ -14,6 +13,7 @@ from wmmd_caffe_compat.errors import InputError
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule
+from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
 pytestmark = pytest.mark.shared
 

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from wmmd_caffe_compat.converters.runtime import onnx_session
 from wmmd_caffe_compat.converters.to_onnx import onnx_model
 
 from support import build, dense, inputs, relative_error, write_images
@@ -11,6 +10,7 @@ from wmmd_caffe_compat.data.images import ImageFormat
 from wmmd_caffe_compat.data.preprocessing import Preprocessing
 from wmmd_caffe_compat.data.transformer import Transformer
 from wmmd_caffe_compat.errors import InputError
+from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 

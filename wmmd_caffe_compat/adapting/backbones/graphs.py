@@ -49,8 +49,8 @@ def traced(module: torch.nn.Module, shape: tuple[int, ...]) -> "ModelProto":
     """For inputs of (N, *shape). The weights keep their names, and the result is checked."""
     import onnx
 
-    from wmmd_caffe_compat.converters.runtime import onnx_session
     from wmmd_caffe_compat.net.onnx.graph import IR_VERSION, OPSET
+    from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
     device = next(module.parameters(), torch.zeros(())).device
     data = 255 * torch.rand(3, *shape, generator=torch.Generator().manual_seed(0)).to(device)
@@ -113,7 +113,7 @@ class Session:
 
     @cached_property
     def _session(self) -> Any:
-        from wmmd_caffe_compat.converters.runtime import onnx_session
+        from wmmd_caffe_compat.net.onnx.runtime import onnx_session
 
         return onnx_session(self.model.SerializeToString(), self._is_gpu)
 
