@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,7 @@ from .nets import add_cpu_flag, add_net_flags, add_precision_flag, find_weights,
 from .progress import progress_bar
 from .running import Parser
 from .signals import EFFECTS, signal_requests
+from .tensorboard import tensorboard_curves
 
 if TYPE_CHECKING:
     from wmmd_caffe_compat.layers import Context
@@ -49,6 +52,9 @@ def configure(parser: Parser) -> None:
     parser.flag("level", type=int, help="the train net's level")
     parser.flag("stage", metavar="S[,S]", help="stages to add to the train net's")
     parser.flag("no-report", action="store_true", help="do not write report.html")
+    parser.flag(
+        "tensorboard", type=Path, metavar="DIR", help="also write the curves there, for TensorBoard"
+    )
     add_net_flags(parser)
     for name, effect in DEFAULT_EFFECTS.items():
         parser.flag(
@@ -95,10 +101,13 @@ def train(arguments: argparse.Namespace) -> int:
     # the others would see it fail, and add their own errors.
     locks_first = folder.path.exists() or launch.team_size() > 1
     with ExitStack() as held:
+        record = None
+        if arguments.tensorboard and launch.is_lead():
+            record = held.enter_context(tensorboard_curves(arguments.tensorboard))
         if locks_first and launch.is_lead():
             held.enter_context(lock)
         with launch.joined_team(options) as context:
-            solver = _start(arguments, spec, context, folder)
+            solver = _start(arguments, spec, context, folder, record)
             if not locks_first:
                 held.enter_context(lock)
             is_finished = supervise(solver, effects)
@@ -108,27 +117,30 @@ def train(arguments: argparse.Namespace) -> int:
 
 
 def _start(
-    arguments: argparse.Namespace, spec: "SolverSpec", context: "Context", folder: "RunFolder"
+    arguments: argparse.Namespace,
+    spec: "SolverSpec",
+    context: "Context",
+    folder: "RunFolder",
+    record: Callable[..., None] | None,
 ) -> "Solver":
     from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.solver.solver import Solver
     from wmmd_caffe_compat.weights.catalog import locate
 
+    new_solver = partial(Solver, spec, folder, context=context, record=record)
     if arguments.snapshot not in (None, "", "latest"):
-        state, solver = find(arguments.snapshot), Solver(spec, folder, context=context)
+        state, solver = find(arguments.snapshot), new_solver()
         solver.restore(state)
         return solver
     latest = context.options.team.collect(folder.latest_state())[0] if arguments.snapshot else None
     if latest is None:
         if arguments.snapshot:
             log.warning("There is no snapshot to resume yet, so this run starts afresh")
-        return Solver(
-            spec, folder, find_weights(arguments.weights) or spec.weights(locate), context
-        )
+        return new_solver(find_weights(arguments.weights) or spec.weights(locate))
     weights = []
     with suppress(InputError):  # resuming does not need them
         weights = find_weights(arguments.weights) or spec.weights(locate)
-    solver = Solver(spec, folder, context=context)
+    solver = new_solver()
     solver.resume_latest(latest, weights)
     return solver
 
