@@ -11,7 +11,7 @@ from wmmd_caffe_compat.data.lists import MAX_LIST_BYTES
 from wmmd_caffe_compat.data.order import RowOrder
 from wmmd_caffe_compat.errors import listing, located, require
 from wmmd_caffe_compat.formats.files import check_output, find, read_text
-from wmmd_caffe_compat.formats.hdf5 import is_hdf5, read_hdf5, write_hdf5
+from wmmd_caffe_compat.formats.hdf5 import append_rows, is_hdf5, read_hdf5, write_hdf5
 from wmmd_caffe_compat.layers.base import Count, Layer, Shape
 from wmmd_caffe_compat.layers.registry import register
 
@@ -112,8 +112,6 @@ class HDF5Output(Layer):
         return []
 
     def forward(self, data: Tensor, label: Tensor) -> tuple[()]:
-        import h5py
-
         if not self.context.options.team.is_lead:
             return ()
         arrays = {
@@ -127,11 +125,7 @@ class HDF5Output(Layer):
                     file.create_dataset(name, data=values, maxshape=(None, *values.shape[1:]))
             self.has_started = True
             return ()
-        with h5py.File(self.path, "r+") as file:
-            for name, values in arrays.items():
-                require(file[name].shape[1:] == values.shape[1:], "its rows have changed in shape")
-                file[name].resize(len(file[name]) + len(values), axis=0)
-                file[name][-len(values) :] = values
+        append_rows(self.path, arrays)
         return ()
 
 
