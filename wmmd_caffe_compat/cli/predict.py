@@ -103,7 +103,7 @@ def predict(arguments: argparse.Namespace) -> None:
     import math
 
     import numpy as np
-    from scipy.special import softmax
+    import torch
 
     from wmmd_caffe_compat.data.samples import ColumnRoles, read_all
     from wmmd_caffe_compat.errors import require
@@ -145,9 +145,9 @@ def predict(arguments: argparse.Namespace) -> None:
     names = scenes.class_names(arguments.labels, (*shape, 1)[1])
     ids, results = [], []
     width, roles = math.prod(predictor.shape[1:]), ColumnRoles(id=arguments.id)
-    for samples in predict_result.encoded_inputs(arguments) or read_all(
-        arguments.inputs, width, roles
-    ):
+    inputs = predict_result.encoded_inputs(arguments) or read_all(arguments.inputs, width, roles)
+    predictor.expect(sum(map(len, inputs)), arguments.batch_size)
+    for samples in inputs:
         with progress_bar(samples.name, len(samples)) as show:
             results.append(predictor(samples, arguments.batch_size, show))
         ids += samples.ids
@@ -158,7 +158,8 @@ def predict(arguments: argparse.Namespace) -> None:
         print(f"Wrote {values.shape} to {output}")
         return
     scores = values.reshape(len(values), -1)
-    scores = scores if predictor.gives_probabilities else softmax(scores, axis=1)
+    if not predictor.gives_probabilities:
+        scores = torch.from_numpy(scores).softmax(1).numpy()
     rows = (
         (name, names[label], f"{row[label]:.6f}")
         for name, row in zip(ids, scores, strict=True)

@@ -20,6 +20,7 @@ from wmmd_caffe_compat.errors import InputError, listing, require
 from wmmd_caffe_compat.layers import Context, Shape
 from wmmd_caffe_compat.net.inference import deployment, trained_module
 from wmmd_caffe_compat.net.loading import NetSource
+from wmmd_caffe_compat.net.onnx.rows import RowRun, onnx_row_run
 
 
 class Predictor:
@@ -60,6 +61,11 @@ class Predictor:
             not rgb or (len(self.shape), self.shape[1:2]) == (4, (3,)), "--rgb needs colour images"
         )
         self.transformer = Transformer(self.preprocessing)
+        self._through_onnx: RowRun | None = None
+
+    def expect(self, rows: int, batch_size: int) -> None:
+        """Prepare for so many rows. The net's weights must not change afterwards."""
+        self._through_onnx = onnx_row_run(self.net, self._output, rows, batch_size)
 
     def dataset(self, samples: Samples) -> Dataset:
         form = self.preprocessing.form
@@ -72,6 +78,8 @@ class Predictor:
 
     @torch.no_grad()
     def forward(self, batch: Tensor) -> Tensor:
+        if self._through_onnx:
+            return self._through_onnx(batch)
         return self.net.run({self._input: batch}, [self._output])[self._output]
 
     def batches(self, samples: Samples, size: int) -> Iterator[Tensor]:
