@@ -52,7 +52,7 @@ class Case:
 
     def accuracy(self, probabilities: np.ndarray, asked: int = 0) -> float:
         right = (probabilities.argmax(1) == self.truth).sum() + self.right_elsewhere - asked
-        return 100 * right / (len(self.whole_truth) - asked)
+        return 100 * right / max(len(self.whole_truth) - asked, 1)
 
     def pool(self, rule: Rule) -> np.ndarray:
         weights = rule.weights(self.evidence)
@@ -71,7 +71,7 @@ class Case:
 
     def intervals(self, doubt: Doubt, labelled: int) -> dict[str, float]:
         believed = self.corrected if labelled else self.pooled
-        estimate, low, high = doubt.proportions(believed, self.heard, labelled)
+        estimate, low, high = doubt.proportions(believed, self.heard, self.evidence.drift, labelled)
         true = shares(self.whole_truth, len(estimate))
         return {
             "proportion_error": total_variation(estimate, true),
@@ -113,7 +113,7 @@ def fitted(
 
     def best(kept: pd.DataFrame) -> Any:
         chosen = overall(kept.mean()).nlargest(max(count // 20, 3)).index
-        return replace(start, **drawn.loc[chosen].mean().round(3))
+        return replace(start, **drawn.loc[chosen].mean().round(3).to_dict())
 
     print(best(by_family))
     without = {family: best(by_family.drop(family)) for family in by_family.index}
@@ -126,7 +126,7 @@ def covering(cases: list[Case], ranges: dict[str, Any], labelled: int) -> pd.Dat
         DOUBT,
         ranges,
         60,
-        lambda case, doubt: case.intervals(doubt, labelled)["coverage"],
+        lambda case, x: case.intervals(x, labelled)["coverage"],
         lambda coverage: -(coverage - WANTED_COVERAGE).abs(),
     )
     return pd.DataFrame(x.intervals(d, labelled) for x, d in zip(cases, doubts, strict=True))
@@ -140,7 +140,7 @@ def main(root: Path, work: Path) -> None:
         case.labels[asked] = case.truth[asked]
     ranges = {"sharpness": (-0.3, 0.7), "blunting": (0, 2)}
     doubts = fitted(cases, DOUBT, ranges, 100, lambda case, x: -case.calibration_error(x))
-    blind = covering(cases, {"score_shift": (0.5, 3)}, 0).assign(
+    blind = covering(cases, {"reach": (0.5, 1.5)}, 0).assign(
         accuracy=[case.accuracy(case.pooled) for case in cases],
         calibration_error=list(map(Case.calibration_error, cases, doubts)),
     )

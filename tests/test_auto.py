@@ -104,8 +104,8 @@ def test_more_labels_narrow_the_intervals_around_the_truth():
     for count in (10, 100, 1000):
         labels = np.where(np.arange(1000) < count, classes, -1)
         found = feedback.corrected(guess, [guess], np.sign(x), labels)
-        _, low, high = doubt.DOUBT.proportions(found, [guess], count)
-        assert low[1] <= classes.mean() <= high[1]
+        _, low, high = doubt.DOUBT.proportions(found, [guess], 0.5, count)
+        assert low[1] - 1e-9 <= classes.mean() <= high[1] + 1e-9
         widths.append(high[1] - low[1])
     assert widths == sorted(widths, reverse=True)
 

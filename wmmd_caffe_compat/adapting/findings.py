@@ -134,14 +134,18 @@ def _what_changed(fit: Fit, judgement: Judgement, predictions: Predictions) -> s
 def _shifted_columns(fit: Fit, judgement: Judgement) -> str:
     """By how far the target's mean is from the source's under the target's class proportions."""
     backbone, source, target = fit.model.backbone, judgement.source, judgement.target
-    if fit.task.source.are_images:
+    if fit.task.source.are_images or len(set(backbone.columns)) < 2:
         return ""
     scaling = Scaling.of(source.rows, target.rows)
     members = one_hot(source.classes, len(fit.model.class_names))
     expected = members / members.sum(0) @ fit.model.proportions.estimate @ scaling(source.rows)
-    shifts: dict[str, float] = {}
-    for name, shift in zip(backbone.columns, scaling(target.rows).mean(0) - expected, strict=True):
-        shifts[name] = max(shifts.get(name, 0), abs(shift))
+    moved, names = np.abs(scaling(target.rows).mean(0) - expected), np.array(backbone.columns)
+    shifts = {}
+    for name in dict.fromkeys(backbone.columns):
+        own = names == name
+        # Among an embedding's hundreds of numbers, some move far by chance.
+        is_embedded = backbone.embedded[own].any()
+        shifts[name] = np.sqrt(np.square(moved[own]).mean()) if is_embedded else moved[own].max()
     most = [x for x in sorted(shifts, key=lambda x: -shifts[x]) if shifts[x] >= MIN_COLUMN_SHIFT]
     if not most:
         return "No column shifted by more than the class proportions explain."

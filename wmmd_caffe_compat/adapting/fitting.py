@@ -32,6 +32,7 @@ from .task import NO_LABEL, Domain, Settings, Task
 REVIEW_ROWS = 30
 SOURCE_WEIGHT = 1 / 3  # in a student's lessons, against the target's 1
 LABELLED_WEIGHT = 10
+UNMEASURED_DRIFT = 1.0  # for a net on pixels; about the largest seen on rows
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def _conclude(
         believed = believed if judgement.trained is None else (believed + calibrated) / 2
         believed = calibrated = feedback.corrected(believed, opinions, points, target.classes)
     if task.proportions is None:
-        proportions = doubt.DOUBT.proportions(believed, opinions, int(known.sum()))
+        drift = judgement.evidence.drift if judgement.evidence else UNMEASURED_DRIFT
+        proportions = doubt.DOUBT.proportions(believed, opinions, drift, int(known.sum()))
     else:
         proportions = doubt.Proportions(*[task.proportions] * 3)
         believed, calibrated = (

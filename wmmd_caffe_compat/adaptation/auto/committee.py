@@ -29,21 +29,22 @@ class Evidence:
     dispute: float  # total variation between the members' probabilities on the target
     proportion_dispute: float  # the same between their estimates of its proportions
     clustering: float  # how far neighbouring source rows share a class
+    drift: float  # how far the scores may have moved for reasons other than the proportions
 
 
 @dataclass(frozen=True)
 class Rule:
     """How much say each opinion gets, and at which evidence. scripts/tune_auto.py fits these."""
 
-    plain: float = 0.86
-    label_shift: float = 0.79
-    neighbours: float = 1.17
-    clusters: float = 1.6
-    realigned: float = 2.24
-    wdan: float = 0.91
-    max_spread: float = 0.84
-    max_proportion_dispute: float = 0.07
-    min_dispute: float = 0.08
+    plain: float = 0.89
+    label_shift: float = 0.64
+    neighbours: float = 1.34
+    clusters: float = 1.46
+    realigned: float = 2.44
+    wdan: float = 0.84
+    max_spread: float = 0.85
+    max_proportion_dispute: float = 0.079
+    min_dispute: float = 0.088
 
     def weights(self, evidence: Evidence) -> dict[str, float]:
         agreed = _step(self.max_proportion_dispute - evidence.proportion_dispute, 0.02)
@@ -86,7 +87,7 @@ class Committee:
         proportions: np.ndarray | None = None,
     ) -> None:
         scores = model.members_scores(target_rows)
-        self.evidence = _evidence(model, source, scores)
+        self.evidence = _evidence(model, source, scores, target_rows)
         self.weights = RULE.weights(self.evidence)
         self.members = softmax(scores, axis=2)
         self.unadapted = start = softmax(model.pooled(scores), axis=1)
@@ -121,7 +122,9 @@ def pool(opinions: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarr
     return normalized(np.sum([weights[name] * x for name, x in opinions.items()], axis=0))
 
 
-def _evidence(model: SourceModel, source: Structure, scores: np.ndarray) -> Evidence:
+def _evidence(
+    model: SourceModel, source: Structure, scores: np.ndarray, target_rows: np.ndarray
+) -> Evidence:
     members = softmax(scores, axis=2)
     estimates = np.stack(
         [under_label_shift(x, model.prior, TRIAL_DAMPING).mean(0) for x in members]
@@ -136,6 +139,7 @@ def _evidence(model: SourceModel, source: Structure, scores: np.ndarray) -> Evid
         dispute=_dispute(members, model.weights),
         proportion_dispute=_dispute(estimates, model.weights),
         clustering=source.agreement(one_hot(model.classes, len(model.prior))),
+        drift=model.drift(target_rows, model.weights @ estimates),
     )
 
 

@@ -12,6 +12,7 @@ from .probabilities import logarithm, normalized
 
 Z = 1.645  # for 90%
 MOST_SPREAD = 1.5
+SHIFT_PER_DRIFT = 2.5
 
 
 class Proportions(NamedTuple):
@@ -26,11 +27,10 @@ class Proportions(NamedTuple):
 class Doubt:
     """How far results on real shifts were from the truth. scripts/tune_auto.py fits these."""
 
-    sharpness: float = 0.25  # the logarithm of the power that calibrates pooled opinions
-    blunting: float = 1.0  # what each unit of the evidence's `spread` takes off that
-    score_shift: float = 1.0  # the deviation of an unseen shift of a class's score
-    opinion_spread: float = 1.0  # the error for each unit by which the opinions differ
-    label_noise: float = 1.0  # a label's variance, relative to a random row's
+    sharpness: float = 0.23  # the logarithm of the power that calibrates pooled opinions
+    blunting: float = 1.03  # what each unit of the evidence's `spread` takes off that
+    reach: float = 1.04  # of the doubt about the shift
+    label_noise: float = 0.8  # a label's variance, relative to a random row's
 
     def calibrated(self, pooled: np.ndarray, evidence: Evidence) -> np.ndarray:
         """The less the source model carries over, the less its certainty is worth."""
@@ -38,7 +38,7 @@ class Doubt:
         return softmax(np.float32(power) * logarithm(pooled, 1e-3), axis=1)
 
     def proportions(
-        self, probabilities: np.ndarray, opinions: Sequence[np.ndarray], labelled: int
+        self, probabilities: np.ndarray, opinions: Sequence[np.ndarray], drift: float, labelled: int
     ) -> Proportions:
         """Intervals are set on the scale arcsin √p, where an error hardly depends on the share.
 
@@ -48,14 +48,16 @@ class Doubt:
         rows, estimate = len(probabilities), normalized(probabilities.mean(0, dtype=float))
         whole = np.maximum(estimate * (1 - estimate), 1e-9)
         unsettled = (probabilities * (1 - probabilities)).mean(0) / whole
-        variance = self.opinion_spread**2 * np.var([_angle(x.mean(0)) for x in opinions], axis=0)
-        variance += (self.score_shift * unsettled) ** 2 * whole / 4 + 1e-9
+        variance = np.var([_angle(x.mean(0)) for x in opinions], axis=0)
+        # The more the classes overlap, the less of a shift shows as drift.
+        shift = np.hypot(SHIFT_PER_DRIFT * drift, unsettled)
+        variance = self.reach**2 * (variance + (shift * unsettled) ** 2 * whole / 4) + 1e-9
         if labelled:
             noise = self.label_noise * np.maximum(unsettled, 0.05) / (4 * labelled)
             variance = 1 / (1 / variance + 1 / noise)
         # Even with the right probabilities, the rows' own classes are a draw from them.
         variance += (unsettled + 1 / 4) / (4 * rows)
-        return Proportions(estimate, *_interval(estimate, variance))
+        return Proportions(estimate, *_interval(estimate, variance * (1 - labelled / rows)))
 
 
 DOUBT = Doubt()

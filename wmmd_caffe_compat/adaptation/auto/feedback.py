@@ -24,10 +24,10 @@ class Freedom:
     """Prior deviations of the corrections to the scores. scripts/tune_auto.py fits these."""
 
     all_rows: float = 1.0
-    near_rows: float = 1.5
-    same_prediction: float = 2.0
+    near_rows: float = 2.04
+    same_prediction: float = 2.62
     sharpness: float = 0.4
-    other_opinion: float = 0.4
+    other_opinion: float = 0.29
 
 
 FREEDOM = Freedom()

@@ -34,6 +34,7 @@ class Member:
     scores: Callable[[np.ndarray], np.ndarray]  # calibrated, from unscaled rows
     held_out: np.ndarray  # the same for each source row, from a fit that left the row out
     loss: float
+    slopes: np.ndarray  # (columns, classes) of a linear member, for scaled rows; else empty
 
 
 class SourceModel:
@@ -43,7 +44,7 @@ class SourceModel:
         self.classes, self.prior = classes, shares(classes, 0)
         self._rows = rows
         self._folds = _folds(classes, seed)
-        own = Scaling.of(rows, limit=PLAIN_LIMIT)
+        self._own = own = Scaling.of(rows, limit=PLAIN_LIMIT)
         plain, strength = self._best_regression(own(rows), own, STRENGTHS)
         scaled, self.members = scaling(rows), [plain]
         for factor in OTHER_STRENGTHS:
@@ -70,6 +71,17 @@ class SourceModel:
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.pooled(self.members_scores(rows))
 
+    def drift(self, rows: np.ndarray, proportions: np.ndarray) -> float:
+        """How far the plain regression's scores may have moved on `rows`, labels aside.
+
+        Each column's mean differs by something that `proportions` do not explain. Whether those
+        differences add up or cancel cannot be seen, so they count as independent.
+        """
+        weights = (proportions / self.prior)[self.classes].astype(np.float32)
+        expected = weights @ self._own(self._rows) / weights.sum()
+        unexplained = self._own(rows).mean(0) - expected
+        return float(np.linalg.norm(unexplained[:, None] * self.members[0].slopes, axis=0).mean())
+
     def usual_regression(self, rows: np.ndarray) -> np.ndarray:
         """The probabilities of logistic regression as anyone would fit it, with nothing added."""
         scaling = Scaling.of(self._rows, limit=WILD_LIMIT)
@@ -85,10 +97,17 @@ class SourceModel:
     def _loss(self, scores: np.ndarray) -> float:
         return float(-log_softmax(scores, axis=1)[np.arange(len(scores)), self.classes].mean())
 
-    def _member(self, scores: Callable[[np.ndarray], np.ndarray], held_out: np.ndarray) -> Member:
+    def _member(
+        self, scores: Callable[[np.ndarray], np.ndarray], held_out: np.ndarray, slopes: np.ndarray
+    ) -> Member:
         calibrated = calibration(held_out, one_hot(self.classes, len(self.prior)))
         held_out = calibrated(held_out)
-        return Member(lambda rows: calibrated(scores(rows)), held_out, self._loss(held_out))
+        return Member(
+            lambda rows: calibrated(scores(rows)),
+            held_out,
+            self._loss(held_out),
+            calibrated.scale * slopes,
+        )
 
     def _best_regression(
         self, scaled: np.ndarray, scaling: Scaling, strengths: np.ndarray | list[float]
@@ -99,7 +118,7 @@ class SourceModel:
         found: list[tuple[Member, float]] = []
         for strength in strengths:
             mean, held_out = self._cross_fit(scaled, fits, strength / variance)
-            member = self._member(partial(_scaled_linear, scaling, mean), held_out)
+            member = self._member(partial(_scaled_linear, scaling, mean), held_out, mean[:-1])
             if found and member.loss > (best := found[-1][0].loss) - max(0.002, 0.01 * best):
                 break
             found.append((member, strength))
@@ -136,6 +155,7 @@ class SourceModel:
         return self._member(
             lambda rows: logarithm(forest.predict_proba(scaling(rows)), 0.02),
             logarithm(forest.oob_decision_function_, 0.02),
+            np.empty(0),
         )
 
 
