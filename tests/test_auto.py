@@ -93,7 +93,8 @@ def test_labels_correct_a_shift_that_looks_like_other_proportions():
     assert len(set(blind.review_)) == 30
     answers = {row: truth[row] for row in blind.review_}
     told = Adapter(overrides=QUICK).fit(source, classes, target + 1.2, labelled=answers)
-    assert told.score(target + 1.2, truth) > max(blind.score(target + 1.2, truth) + 0.05, 0.8)
+    before, best = blind.score(target + 1.2, truth), np.mean((target[:, 0] > 0) == truth)
+    assert told.score(target + 1.2, truth) - before > 0.6 * (best - before) > 0.08
     assert told.proportions_[1] == pytest.approx(0.5, abs=0.12)
     assert not set(told.review_) & set(answers)
 
