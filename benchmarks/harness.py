@@ -57,17 +57,19 @@ class Contender:
             peak = 1024 * int(status.read_text().split("VmHWM:")[1].split()[0])
         else:
             peak = psutil.Process(self.process.pid).memory_info().rss
-        self.process.communicate()
-        return peak / 1e6
+        of_children, _ = self.process.communicate()  # which command.py prints as it ends
+        return float(of_children or peak) / 1e6
 
 
-def compare(title: str, contenders: list[Contender], rounds: int, folder: Path) -> None:
+def compare(
+    title: str, contenders: list[Contender], rounds: int, folder: Path, warms: bool = True
+) -> None:
     """The first contender is ours. A ratio above 1 means that we are faster."""
     contenders = [x for x in contenders if x.script not in NEEDS or os.getenv(NEEDS[x.script])]
     for contender in contenders:
         contender.start(folder)
         warm = time.perf_counter() + WARM_UP_SECONDS
-        for _ in range(WARM_UP_ROUNDS):
+        for _ in range(WARM_UP_ROUNDS * warms):
             contender.round()
             if time.perf_counter() > warm:
                 break

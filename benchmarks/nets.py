@@ -4,6 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 import torch
 
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
@@ -23,7 +24,9 @@ def _on_input(name: str, size: list[int]) -> pb.NetParameter:
 
 def _with_loss(net: pb.NetParameter) -> pb.NetParameter:
     net.layer[-1].inner_product_param.num_output = CLASSES
-    net.layer.add(name="loss", type="SoftmaxWithLoss", bottom=[net.layer[-1].top[0], "label"])
+    net.layer.add(
+        name="loss", type="SoftmaxWithLoss", bottom=[net.layer[-1].top[0], "label"], top=["loss"]
+    )
     return with_xavier(net)
 
 
@@ -92,10 +95,28 @@ def write_random_weights(net: pb.NetParameter, path: Path) -> None:
     module.save_weights(path)
 
 
-def write_photographs(folder: Path, name: str, count: int) -> None:
-    """Smooth random 400x300 JPEGs, of about a photograph's bytes, listed in NAME.txt."""
+def write_photographs(
+    folder: Path, name: str, count: int, size: tuple[int, int] = (400, 300)
+) -> None:
+    """Smooth random JPEGs, of about a photograph's bytes, listed in NAME.txt."""
     rng, paths = np.random.default_rng(0), [folder / f"{name}{x}.jpg" for x in range(count)]
     for path in paths:
-        cv2.imwrite(str(path), cv2.resize(rng.integers(0, 256, (30, 40, 3), np.uint8), (400, 300)))
+        cv2.imwrite(
+            str(path),
+            cv2.resize(rng.integers(0, 256, (size[1] // 10, size[0] // 10, 3), np.uint8), size),
+        )
     lines = (f"{path} {number % CLASSES}\n" for number, path in enumerate(paths))
     (folder / f"{name}.txt").write_text("".join(lines))
+
+
+def write_tables(folder: Path, rows: int, width: int = 20) -> None:
+    """source.csv and target.csv, each of `rows` rows. The target is shifted and skewed."""
+    rng = np.random.default_rng(0)
+    centres, shift = rng.normal(0, 0.5, (3, width)), rng.normal(0, 0.3, width)
+    for name, shares in (("source", None), ("target", (0.6, 0.3, 0.1))):
+        labels = rng.choice(3, rows, p=shares)
+        values = centres[labels] + rng.normal(size=(rows, width)) + shift * (name == "target")
+        table = pd.DataFrame(values.round(4)).add_prefix("x")
+        if name == "source":
+            table["label"] = np.array(["a", "b", "c"])[labels]
+        table.to_csv(folder / f"{name}.csv", index=False)

@@ -1,4 +1,4 @@
-"""Time this package beside plain PyTorch, real Caffe, ONNX Runtime, OpenCV 4 and cvxopt.
+"""Time this package beside PyTorch, real Caffe, ONNX Runtime, OpenCV 4 and plain scripts.
 
 Caffe takes part if $CAFFE_PREFIX is its installation, and OpenCV 4 if $OPENCV4_PYTHON is a Python
 that has it.
@@ -8,13 +8,13 @@ import argparse
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
-from harness import Contender, compare
-from nets import training_net, with_xavier, write_photographs, write_random_weights
+from harness import CONTENDERS, Contender, compare
+from nets import training_net, with_xavier, write_photographs, write_random_weights, write_tables
 from wmmd_caffe_compat.cli.convert import wmmd_convert
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.formats.text import to_prototxt
@@ -31,28 +31,74 @@ def write_net(net: pb.NetParameter, folder: Path, name: str = "net") -> None:
 
 
 def ours(options: Namespace, *arguments: str, name: str = "wmmd") -> Contender:
-    setting = [options.device, options.precision, "compile" * options.compile]
+    compiles = options.compile or name.endswith("--compile")
+    setting = [options.device, options.precision, "compile" * compiles]
     return Contender(name, "ours.py", [*setting, *arguments])
 
 
-def plain(options: Namespace, *arguments: str) -> Contender:
-    """On a GPU it gets our precision. On a CPU it stays the float32 baseline."""
-    precision = "float32" if options.device == "cpu" else options.precision
-    return Contender("plain PyTorch", "plain_torch.py", [options.device, precision, *arguments])
+def trainers(options: Namespace, our_case: Sequence[str], case: Sequence[str]) -> list[Contender]:
+    """On a GPU, PyTorch gets our precision. On a CPU it stays the float32 baseline."""
+    setting = options.device, "float32" if options.device == "cpu" else options.precision
+    plain = Contender("plain PyTorch", "plain_torch.py", [*setting, "", *case])
+    tuned = Contender("tuned PyTorch", "plain_torch.py", [*setting, "tuned", *case])
+    compiled = ours(options, *our_case, name="wmmd --compile")
+    return [ours(options, *our_case), plain, *[compiled, tuned] * options.tuned]
+
+
+def write_training(name: str, trained: str, folder: Path) -> None:
+    write_net(training_net(name, trained), folder)
+    (folder / "solver.prototxt").write_text(SOLVER)
 
 
 def steps(
     title: str, name: str, trained: str, count: int, folder: Path, options: Namespace
 ) -> Contests:
-    write_net(training_net(name, trained), folder)
-    (folder / "solver.prototxt").write_text(SOLVER)
+    write_training(name, trained, folder)
     case = "steps", str(count if options.device == "cpu" else 20 * count)
     caffe = [Contender("Caffe", "real_caffe.py", list(case))] * (options.device == "cpu")
-    yield title, [ours(options, *case), plain(options, *case, name, trained), *caffe]
+    yield title, [*trainers(options, case, [*case, name, trained]), *caffe]
+
+
+def pycaffe(
+    title: str, name: str, trained: str, count: int, folder: Path, options: Namespace
+) -> Contests:
+    def script(case: str, how: str = "") -> Contender:
+        return Contender(f"our pycaffe{how}", "our_pycaffe.py", [case, str(count)])
+
+    def caffe(case: str) -> Contender:
+        return Contender("Caffe", "real_caffe.py", [case, str(count)])
+
+    write_training(name, trained, folder)
+    command = ours(options, "steps", str(count), name="wmmd-solve")
+    scripts = script("steps-at-once", f", step({count})"), script("steps", ", step(1) and the loss")
+    yield f"{title}, a step", [command, *scripts, caffe("steps")]
+    yield f"{title}, Net.forward", [script("forward"), caffe("forward")]
+    yield f"{title}, Net.forward and backward", [script("backward"), caffe("backward")]
+
+
+def wmmd_command(words: str) -> Contender:
+    return Contender("wmmd", "command.py", ["-m", "wmmd_caffe_compat", *words.split()])
+
+
+def tables(rows: int, folder: Path, options: Namespace) -> Contests:
+    write_tables(folder, rows)
+    adapt = wmmd_command("adapt --source source.csv --target target.csv --out result")
+    script = str(CONTENDERS / "logistic_regression.py")
+    peer = Contender("pandas and LogisticRegressionCV", "command.py", [script])
+    yield f"A whole wmmd adapt, {rows:,} + {rows:,} rows", [adapt, peer]
+
+
+def embedding(size: tuple[int, int], count: int, folder: Path, options: Namespace) -> Contests:
+    (folder / "photos").mkdir()
+    write_photographs(folder / "photos", "photo", count, size)
+    (folder / "photos/photo.txt").unlink()
+    names = {"wmmd": "default", "wmmd in float32": "float32", "a transformers loop": "transformers"}
+    contenders = [Contender(name, "embedding.py", [who]) for name, who in names.items()]
+    yield f"Embedding a JPEG of {size[0]}x{size[1]}", contenders
 
 
 def digits(folder: Path, options: Namespace) -> Contests:
-    yield "LeNet, 600 steps of WDAN with CEM", [ours(options, "digits"), plain(options, "digits")]
+    yield "LeNet, 600 steps of WDAN with CEM", trainers(options, ["digits"], ["digits"])
 
 
 def photographs(folder: Path, options: Namespace) -> Contests:
@@ -63,7 +109,7 @@ def photographs(folder: Path, options: Namespace) -> Contests:
     write_net(net, folder)
     kept = [x for x in net.layer if x.type != "WeightedMMDLoss" and x.name != "pseudo_loss"]
     write_net(pb.NetParameter(layer=kept), folder, "bare")
-    contenders = [ours(options, "photographs", "net"), plain(options, "photographs")]
+    contenders = trainers(options, ["photographs", "net"], ["photographs"])
     contenders.append(ours(options, "photographs", "bare", name="wmmd without MMD and CEM"))
     yield "CaffeNet from JPEGs, 10 steps of WDAN and a CEM pass", contenders
 
@@ -89,6 +135,16 @@ def prediction(folder: Path, options: Namespace) -> Contests:
             )
 
 
+def starting(folder: Path, options: Namespace) -> Contests:
+    net = read_net("prototxt/imagenet/resnet18.prototxt").param
+    write_net(net, folder)
+    write_random_weights(net, folder / "net.caffemodel")
+    write_photographs(folder, "photo", 1)
+    predict = wmmd_command("predict --model net.prototxt --weights net.caffemodel photo0.jpg")
+    torch = Contender("importing torch alone", "command.py", ["-c", "import torch"])
+    yield "A whole wmmd predict, ResNet-18 on one image", [predict, torch]
+
+
 def loading(folder: Path, options: Namespace) -> Contests:
     net = read_net("prototxt/imagenet/vgg16.prototxt").param
     write_net(net, folder)
@@ -112,7 +168,17 @@ CASES: dict[str, Callable[[Path, Namespace], Contests]] = {
     "googlenet-all": partial(steps, "GoogLeNet step, all layers", "googlenet", "", 1),
     "resnet20": partial(steps, "ResNet-20 step", "resnet20", "", 3),
     "photographs": photographs,
+    "pycaffe-lenet": partial(pycaffe, "LeNet", "lenet", "", 50),
+    "pycaffe-caffenet": partial(pycaffe, "CaffeNet, frozen to conv3", "caffenet", "conv4", 3),
+    "pycaffe-googlenet": partial(
+        pycaffe, "GoogLeNet, frozen to 4c", "googlenet", "inception_4d/1x1", 2
+    ),
+    "table": partial(tables, 2000),
+    "table-large": partial(tables, 1_000_000),
+    "embed": partial(embedding, (400, 300), 32),
+    "embed-large": partial(embedding, (4000, 3000), 16),
     "predict": prediction,
+    "start": starting,
     "load": loading,
     "qp": landmark_qp,
 }
@@ -125,6 +191,8 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="such as cuda:0")
     parser.add_argument("--precision", choices=("float32", "tf32", "bfloat16"), default="float32")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--tuned", action="store_true", help="add tuned PyTorch and our --compile")
+    parser.add_argument("--cold", action="store_true", help="no warming up: for whole commands")
     parser.add_argument("--net", action="append", help="a deploy prototxt for the case predict")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
@@ -134,7 +202,7 @@ def main() -> None:
     for case in map(CASES.__getitem__, options.cases or CASES):
         with tempfile.TemporaryDirectory() as name:
             for title, contenders in case(Path(name), options):
-                compare(title, contenders, options.rounds, Path(name))
+                compare(title, contenders, options.rounds, Path(name), not options.cold)
 
 
 if __name__ == "__main__":

@@ -62,6 +62,7 @@ def photographs(net: str) -> Timed:
 def predict(count: str, *shape: str) -> Timed:
     predictor = Predictor(read_net("net.prototxt"), [Path("net.caffemodel")], new_context())
     batch = torch.randn(*map(int, shape), device=device)
+    predictor.expect(10**9, len(batch))
     return lambda: predictor.forward(batch), int(count)
 
 

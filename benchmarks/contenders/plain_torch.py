@@ -1,9 +1,19 @@
-"""The same work as a competent user writes it: torch.nn, eager mode, DataLoader and torch.optim."""
+"""The same work as a competent user writes it: torch.nn, eager mode, DataLoader and torch.optim.
 
+Tuned, it is also channels-last and compiled, with a fused optimiser and our process's settings.
+"""
+
+# ruff: noqa: E402
 import math
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+device, precision, tuned, case, *arguments = sys.argv[1:]
+if tuned:
+    from wmmd_caffe_compat.cli.process import tune_process
+
+    tune_process()
 
 import cv2
 import numpy as np
@@ -15,13 +25,16 @@ from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset, RandomSampler, TensorDataset
 
 Timed = tuple[Callable[[], object], int]
-device, precision, case, *arguments = sys.argv[1:]
+layout = torch.channels_last if tuned else torch.preserve_format
+compiled = torch.compile if tuned else lambda function: function
 autocast = torch.autocast(device.partition(":")[0], torch.bfloat16, precision == "bfloat16")
 
 
 def sgd(model: nn.Module, rate: float) -> torch.optim.Optimizer:
     trained = [x for x in model.parameters() if x.requires_grad]
-    return torch.optim.SGD(trained, rate, momentum=0.9, weight_decay=5e-4)
+    return torch.optim.SGD(
+        trained, rate, momentum=0.9, weight_decay=5e-4, fused=bool(tuned) or None
+    )
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -32,13 +45,15 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
 
 def steps(count: str, name: str, first_trained: str) -> Timed:
     build, shape, frozen = NETS[name]
-    model = build().to(device)
+    model = build().to(device, memory_format=layout)
     model[: frozen if first_trained else 0].requires_grad_(False)
-    optimizer, forward = sgd(model, 1e-4), autocast(model.forward)
+    optimizer, forward = sgd(model, 1e-4), autocast(compiled(model.forward))
     data, labels = torch.randn(64, *shape, device=device), torch.randint(10, (64,), device=device)
+    data = data.to(memory_format=layout)
     return lambda: descend(optimizer, functional.cross_entropy(forward(data), labels)), int(count)
 
 
+@compiled
 def weighted_mmd(rows: Tensor, weights: Tensor) -> Tensor:
     distances, targets = torch.cdist(rows, rows) ** 2, len(rows) - len(weights)
     gram = sum(torch.exp(-distances / distances.mean() * 2.0**u) for u in range(-2, 3)) / 5
@@ -62,8 +77,12 @@ def digits() -> Timed:
 
     def run() -> None:
         (source, labels), (target, _) = domain("mnist5k"), domain("optdigits")
-        model, prior = lenet().to(device), labels.bincount().to(device) / len(labels)
+        model, prior = (
+            lenet().to(device, memory_format=layout),
+            labels.bincount().to(device) / len(labels),
+        )
         optimizer, alpha = sgd(model, 0.01), torch.ones(10, device=device)
+        forward = compiled(model.forward)
         guesses = torch.full((len(target),), -1, device=device)
         # Workers would only slow down data that is already in memory.
         data = TensorDataset(source, labels), TensorDataset(target, torch.arange(len(target)))
@@ -73,7 +92,7 @@ def digits() -> Timed:
                     guesses = torch.cat([model(x.to(device)) for x in target.split(256)]).argmax(1)
                 alpha = guesses.bincount(minlength=10) / len(guesses) / prior
             with autocast:
-                scores = model(torch.cat([x, t])).float()
+                scores = forward(torch.cat([x, t])).float()
             loss = functional.cross_entropy(scores[:32], y)
             loss = loss + 2 * math.tanh(step / 100) * weighted_mmd(scores, alpha[y])
             if step >= 300:
@@ -101,13 +120,14 @@ class Photographs(Dataset):
 
 
 def photographs() -> Timed:
-    model = caffenet().to(device)
+    model = caffenet().to(device, memory_format=layout)
     model[: NETS["caffenet"][2]].requires_grad_(False)
     optimizer, streams = (
         sgd(model, 1e-7),
         [batches(Photographs(x), 1) for x in ("source", "target")],
     )
     target = DataLoader(Photographs("target", False), 64, num_workers=1, persistent_workers=True)
+    to_fc6 = compiled(model[:14].forward)
 
     def run() -> None:
         with torch.no_grad(), autocast:
@@ -116,7 +136,7 @@ def photographs() -> Timed:
         model.train()
         for _, (x, y, _), (t, _, rows) in zip(range(10), *streams, strict=False):
             with autocast:
-                fc7 = model[14:17](fc6 := model[:14](torch.cat([x, t])))
+                fc7 = model[14:17](fc6 := to_fc6(torch.cat([x, t])))
                 scores = model[17](fc7).float()
             loss = functional.cross_entropy(scores[:32], y)
             loss = loss + 0.3 * functional.cross_entropy(scores[32:], guesses[rows])
