@@ -1,5 +1,7 @@
 """`wmmd predict` gives the same rows through ONNX Runtime as through PyTorch."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -56,3 +58,13 @@ def test_other_nets_stay_in_pytorch(middle, switch, predict, monkeypatch):
     found, sessions = predict(middle, 10)
     assert sessions == 0
     assert np.array_equal(found, expected)
+
+
+def test_a_few_rows_load_no_library_that_they_do_not_need(predict):
+    predict(layer("ReLU", "a", "b"), 10)
+    script = (
+        "import sys; from wmmd_caffe_compat.cli.main import wmmd\n"
+        "assert not wmmd('predict --model net --weights w rows.npz'.split())\n"
+        "assert not {'sklearn', 'onnx', 'onnxruntime', 'transformers'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
