@@ -177,6 +177,20 @@ def test_products_have_second_derivatives_and_take_doubles(onednn):
     assert relative_error(curvature(torch.float32), curvature(torch.float64)) < 1e-5
 
 
+def test_compiled_products_have_no_private_operator(onednn):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph.print_readable(print_output=False))
+        return graph
+
+    x, weight = torch.ones(3, 5), torch.ones(70, 5, requires_grad=True)
+    y = torch.compile(products._through_onednn, backend=backend, fullgraph=True)(x, weight)
+    assert y.tolist() == [[5] * 70] * 3
+    assert graphs
+    assert "mkldnn" not in graphs[0]
+
+
 def test_spectra_are_chosen_only_for_many_channels_and_rows():
     wide, thin = ((ins, 256, 1, (27, 27), (5, 5), (2, 2)) for ins in (96, 1))
     assert fourier.cheapest(wide, 64, True)

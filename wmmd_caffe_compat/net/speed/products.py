@@ -38,6 +38,8 @@ class _ByTranspose(torch.autograd.Function):
 
 
 def _through_onednn(x: Tensor, weight: Tensor) -> Tensor:
+    if torch.compiler.is_compiling():  # the compiler takes the operator only with constant weights
+        return x @ weight.T
     if torch.is_autocast_enabled("cpu"):  # which does not know this operator
         x, weight = (each.to(torch.get_autocast_dtype("cpu")) for each in (x, weight))
     return x @ weight.T if x.dtype == torch.float64 else _ByTranspose.apply(x, weight)
