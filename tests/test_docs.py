@@ -6,12 +6,13 @@ import shutil
 import signal
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from scipy.io import savemat
 
 from support import (
@@ -26,6 +27,7 @@ from support import (
     write,
     write_images,
 )
+from wmmd_caffe_compat.adapting.backbones import pretrained, vision
 from wmmd_caffe_compat.formats.blobs import write_mean
 from wmmd_caffe_compat.net.loading import read_net
 
@@ -34,7 +36,15 @@ pytestmark = pytest.mark.slow
 PAGES = [x for x in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```" in x.read_text()]
 FOR_A_CHECKOUT = re.compile(r"^make |benchmarks/")
 # These train for a while, or need the public data or the model hub.
-LONG = re.compile(r"DIR|digits/|wmmd report|adapt |result/|resnet18|WMMD-Caffe|-solver=models")
+LONG = re.compile(r"DIR|digits/(?!.*mnist5k)|wmmd report run|resnet18|WMMD-Caffe|-solver=models")
+ELSEWHERE = re.compile(r"for step in range\(1500\)")  # tests/test_library.py runs this loop
+NOT_RUN = re.compile(r"^tensorboard |pip install")  # a server, and what needs the package index
+SKIPPED = FOR_A_CHECKOUT, ELSEWHERE, NOT_RUN
+# Without --all-docs, the tutorial's recipe takes only a few steps.
+BRIEFLY = {
+    "=mnist5k": "=mnist5k --set max_iter=20 --set cem_param.start_iter=10",
+    "lenet_iter_1500": "lenet_iter_20",
+}
 # These would take hours, and are stopped at a line that shows them working.
 ENDLESS = {"reproduce table3": "seed 1: ", "-solver=models": ", lr = ", "wmmd sweep": "2 of 6"}
 VARIABLES = """
@@ -58,17 +68,20 @@ def installed(tmp_path_factory):
     subprocess.run([*pip, "install", "--no-deps", source], check=True)
     shutil.rmtree(source)
     (packages,) = environment.glob("lib/*/site-packages")
-    write(packages / "dependencies.pth", sysconfig.get_path("purelib"))
+    write(packages / "dependencies.pth", str(Path(torch.__file__).parents[1]))
     torchrun = write(
         environment / "bin/torchrun", '#!/bin/sh\nexec python -m torch.distributed.run "$@"'
     )
     torchrun.chmod(0o755)
+    where = "import sys, wmmd_caffe_compat as x; assert x.__file__.startswith(sys.prefix)"
+    subprocess.run([environment / "bin/python", "-c", where], cwd=folder, check=True)
     return environment / "bin"
 
 
 def write_examples():
     """A small file for each name that the pages use."""
     wdan_task()
+    write_tables()
     build(Path("net.prototxt").read_text()).save_weights("start.caffemodel")
     shutil.copy("net.prototxt", "train_val.prototxt")
     deploy = inputs(data=[1, 3, 227, 227]) + dense("data", "fc", 2) + layer("Softmax", "fc", "prob")
@@ -76,6 +89,7 @@ def write_examples():
         build(write(net, deploy).read_text()).save_weights(weights)
     write_mean("mean.binaryproto", np.zeros((3, 4, 4)))
     folders = ["labelled/cat", "labelled/dog", "unlabelled", "new_images"]
+    folders += [f"{domain}/{name}" for domain in ("amazon", "webcam") for name in ("bike", "mug")]
     for seed, folder in enumerate(folders):
         paths, _ = write_images(folder, 12, (80, 80), seed, ".jpg")
     shutil.copy(paths[0], "photo.jpg")
@@ -85,6 +99,33 @@ def write_examples():
         savemat(f"{name}.mat", {"fts": rows, "labels": labels})
         for label in range(31):
             write_images(f"Office31/{name}/{label}", 1, seed=label + seed)
+
+
+def write_tables():
+    """Invented rows, under the names and columns of the pages' tables."""
+    columns = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal".split()
+    labelled = ["last_year", "cleveland", "switzerland"]
+    for seed, name in enumerate([*labelled, "this_year", "next_month", "new_patients"]):
+        rows, labels = clusters([40, 20], shift=0.1 * seed, seed=seed, width=len(columns))
+        table = pd.DataFrame(rows, columns=columns)
+        if name in labelled:
+            table["label"] = np.array(["healthy", "disease"])[labels]
+        table.to_csv(f"{name}.csv", index=False)
+
+
+def write_hub():
+    """A model hub's cache in which a tiny random net stands in for the default for photographs."""
+    repository = Path("hub/models--" + vision.DEFAULT.replace("/", "--")).absolute()
+    folder = repository / "snapshots" / pretrained.REVISIONS[vision.DEFAULT]
+    torch.manual_seed(0)
+    with pretrained.transformers() as library:
+        config = library.Dinov2Config(
+            hidden_size=16, num_hidden_layers=1, num_attention_heads=2, image_size=32, patch_size=8
+        )
+        library.AutoModel.from_config(config).save_pretrained(folder)
+        processor = library.BitImageProcessorPil(size={"shortest_edge": 32}, crop_size=32)
+        processor.save_pretrained(folder)
+    return {"HF_HUB_CACHE": str(repository.parent), "HF_HUB_OFFLINE": "1"}
 
 
 def write_release():
@@ -103,7 +144,7 @@ def examples(page):
     """(language, text) for each script, and each shell command."""
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL):
         lines = block.replace("\\\n", " ").splitlines() if language == "sh" else [block]
-        yield from ((language, x) for x in lines if x and not FOR_A_CHECKOUT.search(x))
+        yield from ((language, x) for x in lines if x and not any(y.search(x) for y in SKIPPED))
 
 
 def run(command, environment, stop_at):
@@ -129,8 +170,8 @@ def test_examples(page, installed, request):
             run([installed / "wmmd", "data", name, "--from", f"DIR/{name}"], environment, None)
         if page.name == "forks.md":
             write_release()
-    where = "import wmmd_caffe_compat as x; assert 'site-packages' in x.__file__"
-    run([installed / "python", "-c", where], environment, None)
+    else:
+        environment |= write_hub()
     for language, text in examples(page):
         if language == "python":
             run([installed / "python", "-c", VARIABLES + text], environment, None)
@@ -138,4 +179,6 @@ def test_examples(page, installed, request):
             os.chdir(text.removeprefix("cd "))
         elif runs_all or not LONG.search(text):
             stop_at = next((line for part, line in ENDLESS.items() if part in text), None)
+            for whole, brief in () if runs_all else BRIEFLY.items():
+                text = text.replace(whole, brief)
             run(["sh", "-c", f"exec {text}"], environment, stop_at)
