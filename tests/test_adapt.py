@@ -249,3 +249,12 @@ def test_a_result_of_format_1_opens(wmmd):
     narrow = sets("max_iter=61", "hidden.inner_product_param.num_output=16")
     wmmd("train", "--solver", "old/adapt_solver.prototxt", *state, *narrow)
     assert Path("old/model_iter_61.caffemodel").exists()
+
+
+def test_a_result_of_format_2_opens(wmmd):
+    shutil.copytree(DATA / "format-2/result", "old")
+    wmmd("predict", "--model", "old", "--output", "new.csv", DATA / "format-2/target.csv")
+    stored = pd.read_csv("old/predictions.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("new.csv"), stored, atol=1e-5)
+    wmmd("report", "old")
+    assert "Rows worth labelling" in Path("old/report.html").read_text()
