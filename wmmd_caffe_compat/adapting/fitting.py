@@ -8,6 +8,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from wmmd_caffe_compat.adaptation.auto import doubt, feedback
+from wmmd_caffe_compat.adaptation.auto.committee import spread_to_the_rest
 from wmmd_caffe_compat.adaptation.auto.distilling import distilled
 from wmmd_caffe_compat.adaptation.auto.novelty import Novelty
 from wmmd_caffe_compat.adaptation.auto.probabilities import (
@@ -18,6 +19,7 @@ from wmmd_caffe_compat.adaptation.auto.probabilities import (
     with_proportions,
 )
 from wmmd_caffe_compat.adaptation.auto.source_model import SourceModel
+from wmmd_caffe_compat.adaptation.auto.structure import Structure
 from wmmd_caffe_compat.adaptation.scaling import Scaling
 from wmmd_caffe_compat.errors import require
 
@@ -136,12 +138,14 @@ def _student(
     scaling = Scaling.of(source.rows, target.rows)
     rows, lessons = [target.rows], [believed]
     weights = [np.where(target.classes == NO_LABEL, 1.0, LABELLED_WEIGHT)]
-    if len(unfamiliar := whole.rows[~np.isin(whole.places, target.places)]):
-        # They have changed no belief, but they need a best guess too.
-        nearby = judgement.structure.around(scaling(unfamiliar), believed)
-        rows.append(unfamiliar)
-        lessons.append((nearby + softmax(model.scores(unfamiliar), axis=1)) / 2)
-        weights.append(np.ones(len(unfamiliar)))
+    if (unfamiliar := ~np.isin(whole.places, target.places)).any():
+        # They have changed no belief about the other rows, but they need a label too.
+        start = softmax(model.scores(whole.rows), axis=1)
+        start[~unfamiliar] = believed
+        guesses = spread_to_the_rest(Structure(scaling(whole.rows), settings.seed), start)
+        rows.append(whole.rows[unfamiliar])
+        lessons.append(guesses[unfamiliar])
+        weights.append(np.ones(unfamiliar.sum()))
     # The source keeps the net sensible away from the target's rows, under the target's proportions.
     others, said = _source_lessons(source, model, settings.seed)
     rows.append(others)

@@ -122,6 +122,12 @@ def pool(opinions: dict[str, np.ndarray], weights: dict[str, float]) -> np.ndarr
     return normalized(np.sum([weights[name] * x for name, x in opinions.items()], axis=0))
 
 
+def spread_to_the_rest(whole: Structure, start: np.ndarray) -> np.ndarray:
+    """A best guess for rows that had no say. `start` has the others' beliefs, and the source
+    model's view of these."""
+    return (whole.smoothed(start) + whole.clustered(start, GENTLE)) / 2
+
+
 def _evidence(
     model: SourceModel, source: Structure, scores: np.ndarray, target_rows: np.ndarray
 ) -> Evidence:

@@ -13,7 +13,7 @@ from .probabilities import one_hot
 
 FAR, FAR_SOFTNESS = 4.0, 0.6  # deviations of the logarithm of the distance
 LEAST_DEVIATION, RARE = 0.05, 0.99
-UNLIKE, UNLIKE_SOFTNESS = 0.55, 0.08  # the cosine, as a share of a familiar row's
+UNLIKE, UNLIKE_SOFTNESS = 0.45, 0.08  # the cosine, as a share of a familiar row's
 # With fewer columns any row points somewhat towards a class, and below this cosine none does.
 MIN_COLUMNS, MIN_COSINE = 32, 0.3
 NORMAL_QUARTILES = 1.349  # their distance in deviations

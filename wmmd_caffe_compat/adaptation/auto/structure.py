@@ -35,36 +35,24 @@ class Clustering:
 class Structure:
     def __init__(self, scaled: np.ndarray, seed: int) -> None:
         size = min(DIMENSIONS, *scaled.shape)
-        self._mean = scaled.mean(0)
-        self._axes = randomized_svd(scaled - self._mean, size, n_iter=3, random_state=seed)[2].T
-        self.points = self._placed(scaled)
-
-    def _placed(self, scaled: np.ndarray) -> np.ndarray:
-        """Directions only, since a shift of domain often changes the rows' lengths."""
-        return normalize((scaled - self._mean) @ self._axes).astype(np.float32)
-
-    def _nearest(self, points: np.ndarray) -> np.ndarray:
-        """(points, neighbours) row numbers. None of this domain's own rows is its own neighbour."""
-        count, nearest = max(min(NEIGHBOURS, len(self.points) - 1), 1), []
-        for first in range(0, len(points), BLOCK_ROWS):
-            likeness = torch.from_numpy(points[first : first + BLOCK_ROWS] @ self.points.T)
-            if points is self.points:
-                likeness.diagonal(first).fill_(-2)
-            nearest.append(likeness.topk(count).indices.numpy())
-        return np.concatenate(nearest)
+        centred = scaled - scaled.mean(0)
+        axes = randomized_svd(centred, size, n_iter=3, random_state=seed)[2].T
+        # Directions only, since a shift of domain often changes the rows' lengths.
+        self.points = normalize(centred @ axes).astype(np.float32)
 
     @cached_property
     def walk(self) -> sparse.csr_array:
         """One step of a random walk between nearest neighbours."""
-        rows, count = (nearest := self._nearest(self.points)).shape
+        rows = len(self.points)
+        count, nearest = max(min(NEIGHBOURS, rows - 1), 1), []
+        for first in range(0, rows, BLOCK_ROWS):
+            likeness = torch.from_numpy(self.points[first : first + BLOCK_ROWS] @ self.points.T)
+            likeness.diagonal(first).fill_(-2)
+            nearest.append(likeness.topk(count).indices.numpy().ravel())
         ones, starts = np.ones(rows * count, np.float32), count * np.arange(rows + 1)
-        links = sparse.csr_array((ones, nearest.ravel(), starts), shape=(rows, rows))
+        links = sparse.csr_array((ones, np.concatenate(nearest), starts), shape=(rows, rows))
         links = links + links.T
         return sparse.csr_array(links.multiply(1 / links.sum(1)[:, None]))
-
-    def around(self, scaled: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """For other rows, the mean of `values` over the nearest of this domain's."""
-        return values[self._nearest(self._placed(scaled))].mean(1)
 
     def agreement(self, probabilities: np.ndarray) -> float:
         """The correlation of neighbours' classes: 0 by chance, and 1 in perfect clusters."""
