@@ -1,4 +1,4 @@
-title: "Eight skews of the target, in both directions, that played no part in development"
+title: "Eight skews of the target, in both directions"
 set: [snapshot_after_train=false]
 tasks:
   - {name: M→U even step, source: mnist, target: "usps@.2,1,.2,1,.2,1,.2,1,.2,1"}
@@ -41,5 +41,6 @@ rows:
     given_prior: true
 checks:
   - {row: wdan-plus, at_least: 93, prior_error: 0.05}
+  - {row: wdan-plus, task: M→U 5 absent, above: "Source only, augmented"}
   - {row: wdan-plus, above: DAN, share: 0.5}
   - {row: Estimated alpha alone, above: DAN, share: 0.667, towards: True alpha alone}

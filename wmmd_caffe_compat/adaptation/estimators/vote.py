@@ -7,6 +7,7 @@ from torch import Tensor
 
 from wmmd_caffe_compat.adaptation.neighbours import neighbour_graph
 
+from .merging import merge_split_clusters
 from .registry import register_estimator
 
 MAX_GRAPH_ROWS = 4096  # a larger target is dealt into several graphs, so that time stays linear
@@ -45,7 +46,7 @@ def _vote(posteriors: np.ndarray, graph: sparse.csr_array) -> np.ndarray:
         # Unchecked, a large class would swallow a small one next to it.
         votes = np.square(votes / np.maximum(votes.mean(0), 1e-6) ** SIZE_HANDICAP)
         votes /= votes.sum(1, keepdims=True)
-    return votes
+    return merge_split_clusters(votes, posteriors, graph)
 
 
 @register_estimator("neighbours")
