@@ -15,4 +15,4 @@ rows:
 checks:
   - {row: wdan-plus, at_least: 88}
   - {row: wdan-plus, above: Source only, by: 5}
-  - {row: wdan-plus, above: "Source only, augmented"}
+  - {row: wdan-plus, above: "Source only, augmented", by: 5}
