@@ -59,6 +59,12 @@ def _is_worth_storing(net: NetModule, node: Node) -> bool:
     return bool(net.layers[node.index].blobs) or sizes[0] < sizes[1] or is_activation
 
 
+def _laid_out(rows: torch.Tensor) -> torch.Tensor:
+    """As the CPU's convolutions want images, so that each reader need not make its own copy."""
+    is_wanted = rows.is_cpu and rows.dim() == 4
+    return rows.contiguous(memory_format=torch.channels_last) if is_wanted else rows
+
+
 class FrozenTrunk:
     """Stands in for the layers from `entry` to `exits`, whose rows come from `layers` in turn."""
 
@@ -177,7 +183,7 @@ class FrozenTrunk:
         block = np.concatenate([table[x] for table, x in zip(self._tables, rows, strict=True)])
         columns = sent(block, self._net.context.options.device).split(self._widths, dim=1)
         parts = zip(self._exits, columns, self._shapes, strict=True)
-        return {value: x.reshape(len(block), *shape) for value, x, shape in parts}
+        return {value: _laid_out(x.reshape(len(block), *shape)) for value, x, shape in parts}
 
     def next_feed(self) -> Values:
         """Advance the data layers, and give everything that the rest of the net reads."""
