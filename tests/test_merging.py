@@ -35,6 +35,17 @@ def test_a_doubted_class_with_a_cluster_of_its_own_stays(seed):
     assert (voted == np.where(side, 3, labels)).all()
 
 
+@pytest.mark.parametrize(("softness", "kept"), [(0, False), (0.6, True)])
+def test_a_net_that_is_unsure_of_everything_erases_no_class(softness, kept):
+    features = np.random.default_rng(0).normal(size=(600, 5))
+    side = features[:, 0] > 1
+    posteriors = np.where(side[:, None], [0.4, 0.6, 0, 0], [1, 0, 0, 0])
+    posteriors = (1 - softness) * posteriors + softness * np.array([0, 0, 0.5, 0.5])
+    graph = neighbour_graph(torch.tensor(features).float())
+    merged = merge_split_clusters(np.eye(4)[side.astype(int)], posteriors, graph)
+    assert (merged.argmax(1) == side * kept).all()
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_real_classes_that_overlap_stay_apart(seed):
     """Two of five overlap, and the net's posteriors are the true ones."""

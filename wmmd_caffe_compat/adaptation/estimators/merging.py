@@ -16,7 +16,7 @@ MIN_DOUBT = 0.45  # the host's posterior on a guest's rows, as a share of the gu
 def merge_split_clusters(
     votes: np.ndarray, posteriors: np.ndarray, graph: sparse.csr_array
 ) -> np.ndarray:
-    """Where two classes share one cluster, the one that the net prefers there gets both's votes."""
+    """Where two classes share one cluster, the one with the net's majority there gets all votes."""
     members = walked = np.eye(votes.shape[1], dtype=np.float32)[votes.argmax(1)]
     for _ in range(STEPS):
         walked = graph @ walked
@@ -38,7 +38,9 @@ def _suspect_crossings(flows: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
     Both matrices are sums over a's rows: of the walks that end in b, and of b's posterior.
     Real classes may touch, and a real class may be doubted, but seldom both.
     """
-    own = np.diag(beliefs)
+    own, sizes = np.diag(beliefs), flows.sum(1, keepdims=True)
     is_doubted = beliefs > MIN_DOUBT * own[:, None]
-    is_outweighed = own[:, None] + beliefs.T < own + beliefs  # over the rows of both
-    return is_doubted * is_outweighed * flows / np.maximum(flows.sum(1, keepdims=True), 1e-6)
+    # A net that is unsure of both, as of keyboards and calculators, has no say in joining them.
+    has_majority = 2 * (own + beliefs) > sizes + sizes.T
+    np.fill_diagonal(has_majority, False)
+    return is_doubted * has_majority * flows / np.maximum(sizes, 1e-6)
