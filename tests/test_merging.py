@@ -37,7 +37,7 @@ def test_a_doubted_class_with_a_cluster_of_its_own_stays(seed):
 
 @pytest.mark.parametrize(("softness", "kept"), [(0, False), (0.6, True)])
 def test_a_net_that_is_unsure_of_everything_erases_no_class(softness, kept):
-    features = np.random.default_rng(0).normal(size=(600, 5))
+    features = np.random.default_rng(0).normal(size=(600, 3))
     side = features[:, 0] > 1
     posteriors = np.where(side[:, None], [0.4, 0.6, 0, 0], [1, 0, 0, 0])
     posteriors = (1 - softness) * posteriors + softness * np.array([0, 0, 0.5, 0.5])
