@@ -4,7 +4,7 @@ Layer names are those of the published weights. Run from the repository's root.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from textwrap import fill
 
@@ -196,20 +196,40 @@ class Model:
     head: str
     size: int
     mean: str
-    first_trained: str  # "classifier" freezes the whole trunk, whose output is then reused
+    first_trained: str  # "classifier" freezes the whole trunk
     adapted: tuple[str, ...] = ()  # besides the classifier
     head_rate: float = 1  # smaller features need a higher rate
     normalizes: bool = False  # gives every feature row the same mean and spread
     mmd_weight: float = 0.4
     pseudo_weight: float = 0.3
+    ramp: int = 500
+    augments: bool = False  # without crops and mirroring, the frozen layers' output is reused
+    predicts: bool = True  # also has a net in prototxt/imagenet/
 
 
-CAFFENET = Model(lambda net: alexnet(net, True), "fc8", 227, CAFFE_MEAN, "conv4", ("fc7", "fc6"))
+GOOGLENET = Model(googlenet, "loss3/classifier", 224, CAFFE_MEAN, "inception_4a/1x1")
 MODELS = {
-    "caffenet": CAFFENET,
+    "caffenet": Model(
+        lambda net: alexnet(net, True),
+        "fc8",
+        227,
+        CAFFE_MEAN,
+        "conv4",
+        ("fc7", "fc6"),
+        augments=True,
+    ),
     "alexnet": Model(lambda net: alexnet(net, False), "fc8", 227, CAFFE_MEAN, ""),
-    "googlenet": Model(
-        googlenet, "loss3/classifier", 224, CAFFE_MEAN, "inception_4a/1x1", ("inception_5b/output",)
+    "googlenet": replace(GOOGLENET, adapted=("inception_5b/output",), augments=True),
+    "googlenet_top": replace(
+        GOOGLENET,
+        first_trained="inception_5b/1x1",
+        adapted=("pool5/7x7_s1",),
+        normalizes=True,
+        head_rate=0.1,
+        mmd_weight=2,
+        pseudo_weight=1,
+        ramp=100,
+        predicts=False,
     ),
     "vgg16": Model(
         vgg16,
@@ -258,8 +278,8 @@ def deploy(model: Model) -> list[str]:
 
 
 def wdan(model: Model) -> list[str]:
-    net, frozen = Net(model.first_trained), model.first_trained == "classifier"
-    size, augment = (model.size, "") if frozen else (256, f" crop_size: {model.size} mirror: true")
+    net, cropping = Net(model.first_trained), f" crop_size: {model.size} mirror: true"
+    size, augment = (256, cropping) if model.augments else (model.size, "")
     for name, label in (("source", "source_label"), ("target", "pseudo_label")):
         net.add(
             name,
@@ -288,7 +308,7 @@ def wdan(model: Model) -> list[str]:
         halves = [f"{blob}_source", f"{blob}_target"]
         net.add(f"{blob}_part", "Slice", "slice_param { axis: 0 }", bottoms=[blob], tops=halves)
         name = "wmmd" if blob == "classifier" else f"wmmd_{blob.partition('/')[0]}"
-        weight = f"loss_weight: {model.mmd_weight} loss_ramp_iter: 500"
+        weight = f"loss_weight: {model.mmd_weight} loss_ramp_iter: {model.ramp}"
         net.add(name, "WeightedMMDLoss", weight, bottoms=[*halves, "source_label"])
     net.add("loss", "SoftmaxWithLoss", bottoms=[halves[0], "source_label"])
     for rule, weight in ((PAPER, model.pseudo_weight), (PLUS, 0.7)):
@@ -298,7 +318,7 @@ def wdan(model: Model) -> list[str]:
         "information",
         "InformationLoss",
         PLUS,
-        "loss_weight: 0.2 loss_ramp_iter: 1000",
+        f"loss_weight: 0.2 loss_ramp_iter: {2 * model.ramp}",
         bottoms=[halves[1]],
     )
     return net.lines
@@ -306,9 +326,8 @@ def wdan(model: Model) -> list[str]:
 
 def recipes() -> Iterator[tuple[Path, str]]:
     for name, model in MODELS.items():
-        nets = {"imagenet": deploy(model)} | (
-            {"photos": wdan(model)} if model.first_trained else {}
-        )
+        nets = {"imagenet": deploy(model)} if model.predicts else {}
+        nets |= {"photos": wdan(model)} if model.first_trained else {}
         for folder, lines in nets.items():
             head = ["# Written by scripts/write_recipes.py.", f'name: "{name}"']
             yield Path("prototxt", folder, f"{name}.prototxt"), "\n".join([*head, *lines, ""])

@@ -15,6 +15,7 @@ rows:
     solver: prototxt/digits/solver.prototxt
     set: [method=wdan]
 checks:
+  # On the mean, since at 90% our WDAN falls too, and its lead there is within the seeds' spread.
   - {row: WDAN, above: DAN, by: 3}
 departures:
   - The two classes are the digits 3 and 5, from a balanced MNIST to USPS, with LeNet for 400 steps.

@@ -12,6 +12,6 @@ rows:
   - name: VGG-16 WDAN
     solver: prototxt/photos/vgg16_solver.prototxt
     weights: vgg16
-    set: [method=wdan]
+    set: [method=wdan, cem_param.estimator=COUNTS, cem_param.start_iter=200, cem_param.interval=20]
 departures:
-  - The net is the frozen VGG-16 of Table 1.
+  - The net is the frozen VGG-16 of Table 1 with the paper's estimator.

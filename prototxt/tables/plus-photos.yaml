@@ -1,4 +1,4 @@
-title: "wdan-plus on Office-Caltech, with the frozen ResNet-50 that wmmd adapt picks"
+title: "wdan-plus on Office-Caltech, with a frozen ResNet-50"
 set: [snapshot_after_train=false]
 tasks:
   - {name: A→C, source: office-caltech/amazon, target: office-caltech/caltech}

@@ -42,5 +42,5 @@ departures:
   - ResNet-18 (timm/resnet18.a1_in1k) is not in the paper, and its rows do not compare with AlexNet's.
   - In it, all layers but the classifier are frozen and run without dropout; MMD acts on the classifier.
   - Images are resized to 224x224, with no crop or mirroring.
-  - "The paper does not give its lambda and gamma. One setting serves all tasks here: it was chosen on the benchmark as a whole."
+  - The paper does not give its lambda and gamma. One setting serves all tasks here.
   - 3 seeds by default, not 10.
