@@ -161,7 +161,7 @@ def test_every_shipped_tables_settings_apply():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("net", ["caffenet", "googlenet"])
+@pytest.mark.parametrize("net", ["caffenet", "googlenet", "googlenet_top"])
 def test_imageclef_recipes_train_on_stand_ins(wmmd, net):
     for domain in ("b", "p"):
         for label in range(12):
