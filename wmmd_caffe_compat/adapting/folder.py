@@ -14,9 +14,9 @@ from wmmd_caffe_compat.formats.locking import locked_folder
 
 log = logging.getLogger(__name__)
 
-DRAFT = ".partial-result"
+DRAFT, DESCRIPTION = ".partial-result", "model.json"
 # A folder without these is no result. They leave first and arrive last.
-SEALS = ("model.json", "predictions.csv")
+SEALS = (DESCRIPTION, "predictions.csv")
 RESULT_FILES = (
     *SEALS,
     *("proportions.csv", "review.csv", "review-[0-9]*.csv", "report.html", "metrics.jsonl"),

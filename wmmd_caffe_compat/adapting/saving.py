@@ -20,10 +20,11 @@ from wmmd_caffe_compat.net.loading import NetSource
 from . import format1
 from .backbones import load_backbone
 from .classifier import Classifier
+from .folder import DESCRIPTION
 from .model import Model
 
 FORMAT = 2
-DESCRIPTION, WEIGHTS, NOVELTY, ONNX = "model.json", "model.caffemodel", "novelty.npz", "model.onnx"
+WEIGHTS, NOVELTY, ONNX = "model.caffemodel", "novelty.npz", "model.onnx"
 
 
 def save_model(model: Model, folder: Path) -> None:

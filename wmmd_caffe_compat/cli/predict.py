@@ -114,14 +114,16 @@ def predict(arguments: argparse.Namespace) -> None:
         write_text,
     )
     from wmmd_caffe_compat.formats.tables import csv_text
-    from wmmd_caffe_compat.solver.summary import DEPLOY
 
     if find(arguments.model).is_dir():
         for name in _NOT_FOR_A_FOLDER:
             require(getattr(arguments, name) is None, f"--{name} is for a prototxt")
         predict_result.predict(arguments)
         return
-    require(arguments.weights, "a prototxt needs --weights; a result folder as --model needs none")
+    require(
+        arguments.weights,
+        "a prototxt needs --weights. For adapt's model, give its folder",
+    )
     net_options(arguments)  # registers the user's layers, before their fields are read
     source, output = read_model(arguments), arguments.output
     if scenes.is_scene(arguments, source):
@@ -146,9 +148,7 @@ def predict(arguments: argparse.Namespace) -> None:
     names = scenes.class_names(arguments.labels, (*shape, 1)[1])
     ids, results = [], []
     width, roles = math.prod(predictor.shape[1:]), ColumnRoles(id=arguments.id)
-    # Looking for a result folder loads scikit-learn, which takes as long as loading torch.
-    encoded = Path(arguments.model).name == DEPLOY and predict_result.encoded_inputs(arguments)
-    inputs = encoded or read_all(arguments.inputs, width, roles)
+    inputs = predict_result.encoded_inputs(arguments) or read_all(arguments.inputs, width, roles)
     predictor.expect(sum(map(len, inputs)), arguments.batch_size)
     for samples in inputs:
         with progress_bar(samples.name, len(samples)) as show:

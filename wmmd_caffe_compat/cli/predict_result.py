@@ -76,7 +76,7 @@ def predict(arguments: argparse.Namespace) -> None:
 
 def encoded_inputs(arguments: argparse.Namespace) -> "list[Samples]":
     """A result folder's own deploy net takes what the folder's backbone makes of the inputs."""
-    from wmmd_caffe_compat.adapting.saving import DESCRIPTION
+    from wmmd_caffe_compat.adapting.folder import DESCRIPTION
     from wmmd_caffe_compat.data.samples import Samples
     from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.solver.summary import DEPLOY
