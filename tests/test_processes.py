@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 from support import metrics, relative_error, sets, wdan_task, weights
-from wmmd_caffe_compat.cli import cores
 from wmmd_caffe_compat.layers import Context, Options, team
 from wmmd_caffe_compat.solver.solver import Solver
 from wmmd_caffe_compat.solver.spec import read_solver
@@ -163,16 +162,3 @@ def test_two_processes_match_one_and_survive_a_kill(wmmd):
 
 
 @pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="Linux reports the waiting")
-def test_a_second_team_is_held_only_while_cores_are_short(monkeypatch):
-    holds, is_busy = [], True
-    monkeypatch.setattr(cores, "INTERVAL", 0.005)
-    monkeypatch.setattr(cores, "_seconds_waited", lambda _: time.monotonic() * is_busy)
-    monkeypatch.setattr(cores, "_hold_a_team", holds.append)
-    with cores.sharing_cores():
-        wait_for(lambda: holds)
-        is_busy = False
-        wait_for(holds[0].is_set)
-        is_busy = True
-        wait_for(lambda: not holds[-1].is_set())
-    wait_for(holds[-1].is_set)
-    assert len(holds) >= 2

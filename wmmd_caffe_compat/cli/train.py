@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from wmmd_caffe_compat.errors import InputError, require
 
-from .cores import sharing_cores
 from .nets import add_cpu_flag, add_net_flags, add_precision_flag, find_weights, net_options
 from .progress import progress_bar
 from .running import Parser
@@ -148,7 +147,6 @@ def _start(
 def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
     """Train with a progress bar, heeding signals. Returns whether the run reached its end."""
     with (
-        sharing_cores(),
         signal_requests(effects) as requests,
         progress_bar(
             "Training", solver.param.max_iter, solver.iteration, solver.context.options.team.is_lead
