@@ -46,7 +46,7 @@ TEMPLATES = {
     ),
     "lenet": Template("digits/lenet", "digits/solver", "digits/plus_solver", (100_000, 100_000)),
     "caffenet": Template("photos/caffenet", *_PHOTOS),
-    "googlenet": Template("photos/googlenet", *_PHOTOS),
+    "googlenet": Template("photos/googlenet_top", "photos/googlenet_top_solver", *_PHOTOS[1:]),
 }
 
 

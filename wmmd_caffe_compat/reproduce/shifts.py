@@ -187,7 +187,7 @@ def _markdown(suite: Suite, results: pd.DataFrame, is_whole: bool) -> tuple[str,
                 f"- {kind} {verdict}: {row} has {TITLES[name].lower()} {found:.3g}, "
                 f"against {'at least' if is_floor else 'at most'} {bound:g}"
             )
-    counts = f"{len(rival)} tasks, and {results['seed'].nunique()} seeds for each."
+    counts = f"{len(rival)} tasks. Seeds for each: {results['seed'].nunique()}."
     tables = ["\n".join(f"| {' | '.join(line)} |" for line in x) for x in (lines, by_family)]
     return "\n\n".join([f"## {suite.title}", counts, *tables, "\n".join(notes)]) + "\n", passes
 

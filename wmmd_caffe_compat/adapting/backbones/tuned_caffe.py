@@ -13,6 +13,7 @@ from .base import Request, Runtime, register
 from .images import ImageBackbone
 
 NETS = ("caffenet", "googlenet")
+UNCROPPED = ("googlenet",)  # whose recipe sees whole images, at the size of the net's input
 
 
 @register
@@ -36,6 +37,9 @@ class TunedCaffeNet(ImageBackbone):
         stated = deployment(
             read_net(f"prototxt/imagenet/{name}.prototxt"), Context()
         ).preprocessing()
+        if name in UNCROPPED:
+            side = stated.crop
+            stated = replace(stated, crop=0, form=replace(stated.form, height=side, width=side))
         backbone = cls(
             name, replace(stated, form=replace(stated.form, antialias=True)), request.runtime
         )
