@@ -159,6 +159,3 @@ def test_two_processes_match_one_and_survive_a_kill(wmmd):
     assert max(relative_error(two[key], one[key]) for key in one) < 1e-5
     alphas = [[update["alpha"] for update in metrics(out, "cem")] for out in ("pair", "one")]
     np.testing.assert_allclose(*alphas, atol=1e-5)
-
-
-@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="Linux reports the waiting")
