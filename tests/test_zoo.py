@@ -59,17 +59,20 @@ def test_a_byte_order_mark_is_accepted():
 
 
 @pytest.mark.parametrize(
-    ("name", "culprits"),
+    ("name", "kinds"),
     [
-        ("fork_mobilenet_ssd", ["Permute", "PriorBox", "DetectionOutput", "permute_param"]),
-        ("fork_faster_rcnn", ["ROIPooling", "roi_pooling_param"]),
-        ("fork_senet_axpy", ["Axpy"]),
-        ("fork_densenet121", ["pooling_param.ceil_mode", "pool1"]),
+        ("fork_mobilenet_ssd", {"Permute", "PriorBox", "DetectionOutput"}),
+        ("fork_faster_rcnn", {"ROIPooling"}),
+        ("fork_senet_axpy", {"Axpy"}),
+        ("fork_densenet121", {"Pooling"}),
     ],
 )
-def test_other_forks_are_refused_by_name(name, culprits, wmmd):
-    error = wmmd("time", "-model", ZOO / name / "net.prototxt", status=2)
-    assert all(culprit in error for culprit in culprits)
+def test_other_forks_nets_run(name, kinds):
+    net = caffe.Net(ZOO / name / "net.prototxt", caffe.TEST)
+    assert kinds <= {layer.type for layer in net.layers}
+    outputs = net.forward()
+    assert outputs
+    assert all(np.isfinite(values).all() for values in outputs.values())
 
 
 def test_a_v1_solver_state_resumes(wmmd):
