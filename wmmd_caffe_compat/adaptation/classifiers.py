@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 UNLABELLED = ("-1", "-1.0")  # as text, which labels of any type can be compared with
 # Rows count as histograms when they are non-negative, this wide, and this often zero.
 MIN_HISTOGRAM_BINS, MIN_HISTOGRAM_ZEROS = 32, 0.1
-LIMIT = 20  # standard deviations: a rare word's count may lie that far out, and a wild cell further
+LIMIT = 40  # standard deviations: a rare word's count may lie that far out, and a wild cell further
 DEFAULT_PENALTY = 1024.0
 PENALTIES = 2.0 ** np.arange(4, 15, 2)
 
