@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from wmmd_caffe_compat.adaptation.priors import NO_LABEL
 from wmmd_caffe_compat.data.samples import Samples
 from wmmd_caffe_compat.errors import InputError
 
 from .backbones import Backbone, UnreadableImages
-from .task import NO_LABEL, Domain, Settings, Task
+from .task import Domain, Settings, Task
 
 KEPT_OF_EACH_CLASS = 20
 

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from wmmd_caffe_compat.adaptation.priors import NO_LABEL
 from wmmd_caffe_compat.data.samples import Samples, as_samples
 from wmmd_caffe_compat.data.store import FeatureStore
 from wmmd_caffe_compat.errors import InputError, listing, require
@@ -24,7 +25,7 @@ from .fitting import fit
 from .folder import whole_result
 from .model import Model, Predictions
 from .saving import load_model, save_model
-from .task import NO_LABEL, Settings, Task
+from .task import Settings, Task
 
 
 class Adapter(ClassifierMixin, BaseEstimator):

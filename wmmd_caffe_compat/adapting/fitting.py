@@ -20,6 +20,7 @@ from wmmd_caffe_compat.adaptation.auto.probabilities import (
 )
 from wmmd_caffe_compat.adaptation.auto.source_model import SourceModel
 from wmmd_caffe_compat.adaptation.auto.structure import Structure
+from wmmd_caffe_compat.adaptation.priors import NO_LABEL
 from wmmd_caffe_compat.adaptation.scaling import Scaling
 from wmmd_caffe_compat.errors import require
 
@@ -29,7 +30,7 @@ from .encoding import encode_task
 from .judging import Judgement, judge_pixels, judge_rows
 from .model import Model, Predictions
 from .recipes import TEMPLATES, Recipe
-from .task import NO_LABEL, Domain, Settings, Task
+from .task import Domain, Settings, Task
 
 REVIEW_ROWS = 30
 SOURCE_WEIGHT = 1 / 3  # in a student's lessons, against the target's 1

@@ -14,12 +14,13 @@ from wmmd_caffe_compat.adaptation.auto.novelty import Novelty
 from wmmd_caffe_compat.adaptation.auto.probabilities import logarithm
 from wmmd_caffe_compat.adaptation.auto.source_model import SourceModel
 from wmmd_caffe_compat.adaptation.auto.structure import Structure
+from wmmd_caffe_compat.adaptation.priors import NO_LABEL
 from wmmd_caffe_compat.adaptation.scaling import Scaling
 
 from .classifier import Classifier
 from .encoding import fair_sample, target_sample
 from .recipes import TEMPLATES, Recipe
-from .task import NO_LABEL, Domain, Settings
+from .task import Domain, Settings
 
 log = logging.getLogger(__name__)
 

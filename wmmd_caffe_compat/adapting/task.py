@@ -14,7 +14,6 @@ from wmmd_caffe_compat.errors import require, suggestion
 from wmmd_caffe_compat.layers import Options
 
 METHODS = ("auto", "source", "dan", "wdan", "wdan-plus")
-NO_LABEL = -1
 
 # Takes a title and a total, and gives a function to call with the count done so far.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], None]]]
