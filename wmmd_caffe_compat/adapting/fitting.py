@@ -136,14 +136,13 @@ def _student(
 ) -> Classifier:
     source, target, model = judgement.source, judgement.target, judgement.source_model
     assert model is not None
-    scaling = Scaling.of(source.rows, target.rows)
     rows, lessons = [target.rows], [believed]
     weights = [np.where(target.classes == NO_LABEL, 1.0, LABELLED_WEIGHT)]
     if (unfamiliar := ~np.isin(whole.places, target.places)).any():
         # They have changed no belief about the other rows, but they need a label too.
         start = softmax(model.scores(whole.rows), axis=1)
         start[~unfamiliar] = believed
-        guesses = spread_to_the_rest(Structure(scaling(whole.rows), settings.seed), start)
+        guesses = spread_to_the_rest(Structure(model.scaling(whole.rows), settings.seed), start)
         rows.append(whole.rows[unfamiliar])
         lessons.append(guesses[unfamiliar])
         weights.append(np.ones(unfamiliar.sum()))
@@ -153,7 +152,7 @@ def _student(
     lessons.append(normalized(said * (believed.mean(0) + 1e-4) / model.prior))
     weights.append(np.full(len(others), SOURCE_WEIGHT * weights[0].sum() / len(others)))
     joined = [np.concatenate(parts) for parts in (rows, lessons, weights)]
-    return _taught(joined[0], joined[1], joined[2], scaling, steps, settings)
+    return _taught(joined[0], joined[1], joined[2], model.scaling, steps, settings)
 
 
 def _fit_source(

@@ -59,11 +59,10 @@ def judge_rows(
     record: Record,
 ) -> Judgement:
     seed, method = settings.seed, settings.method
-    novelty = Novelty.of(
-        Scaling.of(source.rows, target.rows), source.rows, source.classes, target.rows
-    )
-    target = _familiar(target, novelty)
     scaling = Scaling.of(source.rows, target.rows)
+    novelty = Novelty.of(scaling, source.rows, source.classes, target.rows)
+    if len(familiar := _familiar(target, novelty)) < len(target):
+        target, scaling = familiar, Scaling.of(source.rows, familiar.rows)
     with settings.progress("Modelling the source", 1):
         model = SourceModel(source.rows, source.classes, scaling, seed)
         structures = [Structure(scaling(rows), seed) for rows in (source.rows, target.rows)]

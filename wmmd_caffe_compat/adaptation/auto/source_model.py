@@ -46,6 +46,7 @@ class SourceModel:
         self._folds = _folds(classes, seed)
         self._own = own = Scaling.of(rows, limit=PLAIN_LIMIT)
         plain, strength = self._best_regression(own(rows), own, STRENGTHS)
+        self.scaling = scaling
         scaled, self.members = scaling(rows), [plain]
         for factor in OTHER_STRENGTHS:
             self.members.append(self._best_regression(scaled, scaling, [strength * factor])[0])
