@@ -7,8 +7,20 @@ from pathlib import Path
 import pytest
 import torch
 
-from support import relative_error, sets, wdan_task, weights, write, write_images
+from support import (
+    build,
+    dense,
+    inputs,
+    layer,
+    relative_error,
+    sets,
+    wdan_task,
+    weights,
+    write,
+    write_images,
+)
 from test_forks import release_task
+from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers import Context, Options
 from wmmd_caffe_compat.net import limits
 from wmmd_caffe_compat.solver import update
@@ -58,9 +70,9 @@ def test_a_step_reads_no_value_and_mixes_no_devices(recipe, monkeypatch):
     assert all(item.tensor.grad.is_meta for item in solver.updater.trained)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("recipe", ["quick start", "caffenet", "googlenet"])
-def test_compiled_stretches_have_no_graph_breaks(recipe, monkeypatch):
+@pytest.fixture
+def graphs(monkeypatch):
+    """Those that torch.compile captures. A break in one raises."""
     graphs = []
 
     def backend(graph, _):
@@ -69,6 +81,21 @@ def test_compiled_stretches_have_no_graph_breaks(recipe, monkeypatch):
 
     torch.compiler.reset()
     monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True, backend=backend))
+    return graphs
+
+
+@pytest.mark.parametrize("statistics", ["", "batch_norm_param { use_global_stats: true }"])
+def test_a_residual_block_compiles_as_one_graph(statistics, graphs):
+    text = inputs(x=[4, 3]) + dense("x", "a", 3) + layer("BatchNorm", "a", "b", statistics)
+    net = build(text + layer("Scale", "b", "c") + layer("Eltwise", "c x", "y"), pb.TRAIN)
+    net.context.options = Options(compiles=True)
+    net(torch.eye(4, 3))
+    assert len(graphs) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["quick start", "caffenet", "googlenet"])
+def test_compiled_stretches_have_no_graph_breaks(recipe, graphs):
     solver = solver_of(recipe, Context(Options(compiles=True)))
     solver.step()
     first = len(graphs)

@@ -103,6 +103,8 @@ class BatchNorm(Layer):
     def setup(self, *bottoms: Shape) -> None:
         require(bottoms[0], "the bottom needs at least one axis")
         self.channels = (*bottoms[0], 1)[1]
+        # Asked here, since torch.compile cannot.
+        self._is_stated = self.param.batch_norm_param.HasField("use_global_stats")
         for shape in ((self.channels,), (self.channels,), (1,)):
             self.add_blob(shape, learned=False)
 
@@ -112,9 +114,8 @@ class BatchNorm(Layer):
 
     @property
     def uses_stored_statistics(self) -> bool:
-        settings = self.param.batch_norm_param
-        stated = settings.HasField("use_global_stats")
-        return settings.use_global_stats if stated else not self.training
+        stated = self.param.batch_norm_param.use_global_stats
+        return stated if self._is_stated else not self.training
 
     def is_rowwise(self, *bottoms: Shape) -> bool:
         return self.uses_stored_statistics
