@@ -12,6 +12,7 @@ import psutil
 
 CONTENDERS = Path(__file__).parent / "contenders"
 WARM_UP_ROUNDS, WARM_UP_SECONDS = 4, 7  # the heap takes a few steps to reach its size
+SETTLING_SECONDS = 0.3  # the last contender's threads spin for a while, OpenBLAS's above all
 NEEDS = {"real_caffe.py": "CAFFE_PREFIX", "opencv.py": "OPENCV4_PYTHON"}
 
 
@@ -44,6 +45,7 @@ class Contender:
     def round(self) -> float:
         assert self.process.stdin is not None
         assert self.process.stdout is not None
+        time.sleep(SETTLING_SECONDS)
         print(file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer:
