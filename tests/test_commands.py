@@ -25,6 +25,17 @@ def test_help_does_not_import_torch_or_numpy():
     )
 
 
+def test_a_users_script_keeps_pythons_own_collector():
+    write("script.py", "import gc; print(gc.get_threshold())")
+    printed = [
+        subprocess.run(
+            [sys.executable, *words, "script.py"], check=True, capture_output=True
+        ).stdout
+        for words in ([], ["-m", "wmmd_caffe_compat", "python"])
+    ]
+    assert printed[0] == printed[1]
+
+
 def test_predict_takes_its_preprocessing_from_a_train_val_net(wmmd):
     paths, _ = write_images("images", 3)
     write("list.txt", "".join(f"{path} 0\n" for path in paths))

@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 from wmmd_caffe_compat.errors import InputError
 
 from .logs import command_log
-from .process import tune_process
+from .process import skip_full_collections, tune_process
 
 BAD_INPUT = 2
 _TRUE, _FALSE = ("1", "t", "true", "y", "yes"), ("0", "f", "false", "n", "no")  # as in gflags
+_NAMING_USERS_CODE = ("script", "layers", "allow_python")
 CAFFE_VERBS = ("train", "test", "time", "device_query")
 
 
@@ -102,6 +103,8 @@ def run(parser: Parser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(words)
     arguments.words = words
     tune_process()
+    if argv is None and not any(vars(arguments).get(flag) for flag in _NAMING_USERS_CODE):
+        skip_full_collections()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

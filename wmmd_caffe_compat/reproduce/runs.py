@@ -1,5 +1,6 @@
 """Training runs that are done once, and picked up again after an interruption."""
 
+import gc
 import hashlib
 import json
 import logging
@@ -111,6 +112,7 @@ class Runner:
         return spec, weights, self.folder / digest.hexdigest()[:12]
 
     def _solver(self, spec: SolverSpec, weights: list[Path], folder: Path) -> Solver:
+        gc.collect()  # the last run's solver refers to itself, and holds its weights
         device = self.device or solver_device(spec.param)
         options = replace(self.options, device=device, feature_folder=cache_folder() / "features")
         use_precision(options)
