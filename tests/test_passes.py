@@ -245,3 +245,23 @@ def test_one_switch_turns_the_passes_off(spectra, monkeypatch):
     monkeypatch.setenv("WMMD_SPEED_PASSES", "off")
     with pytest.raises(ValueError, match="give 0 for off"):
         build(BRANCHING)(x)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_rowwise"),
+    [
+        ("shape { dim: [0, -1] }", True),
+        ("shape { dim: [-1, 3, 4] }", True),
+        ("axis: 1 shape { dim: [12] }", True),
+        ("shape { dim: [4, 12] }", False),
+        ("shape { dim: [-1, 6] }", False),
+        ("shape { dim: [1, -1] }", False),
+        ("num_axes: 0 shape { dim: [-1] }", False),
+    ],
+)
+def test_a_reshape_may_run_in_pieces_only_if_it_keeps_the_rows(settings, is_rowwise):
+    net = build(inputs(x=[4, 2, 6]) + layer("Reshape", "x", "y", f"reshape_param {{ {settings} }}"))
+    reshape, x = net.layers[-1], torch.arange(48.0).view(4, 2, 6)
+    assert reshape.is_rowwise(x.shape) == is_rowwise
+    if is_rowwise:
+        assert torch.cat([reshape(piece) for piece in x.split(3)]).equal(reshape(x))

@@ -135,6 +135,9 @@ class Reshape(Layer):
 
     fields = ("reshape_param",)
 
+    def setup(self, *bottoms: Shape) -> None:
+        self.dims = list(self.param.reshape_param.shape.dim)
+
     def span(self, rank: int) -> tuple[int, int]:
         """The axes that are replaced."""
         settings = self.param.reshape_param
@@ -143,11 +146,11 @@ class Reshape(Layer):
 
     def _requested(self, shape: Sequence[int]) -> Shape:
         start, end = self.span(len(shape))
-        dims = enumerate(self.param.reshape_param.shape.dim, start)
+        dims = enumerate(self.dims, start)
         return (*shape[:start], *(dim or shape[axis] for axis, dim in dims), *shape[end:])
 
     def reshape(self, *bottoms: Shape) -> list[Shape]:
-        shape, dims = bottoms[0], list(self.param.reshape_param.shape.dim)
+        shape, dims = bottoms[0], self.dims
         start, end = self.span(len(shape))
         fault = f"cannot reshape {shape} with the dims {dims}; correct reshape_param"
         require(0 <= start <= end <= len(shape) and 0 not in dims[len(shape) - start :], fault)
@@ -159,6 +162,15 @@ class Reshape(Layer):
         top = tuple(inferred if size == -1 else size for size in requested)
         require(math.prod(top) == math.prod(shape), fault)
         return [top]
+
+    def is_rowwise(self, *bottoms: Shape) -> bool:
+        """If the rows' count is copied, or is inferred and comes out the same."""
+        if not (shape := bottoms[0]) or not (requested := self._requested(shape)):
+            return False
+        start, end = self.span(len(shape))
+        if start > 0 or (end > 0 and self.dims[:1] == [0]):
+            return True
+        return end > 0 and requested[0] == -1 and math.prod(requested[1:]) == math.prod(shape[1:])
 
     def forward(self, x: Tensor) -> Tensor:
         is_empty = 0 in x.shape  # then torch cannot infer a size
