@@ -23,7 +23,9 @@ BY_THE_BATCH = layer("BatchNorm", "a", "b", "batch_norm_param { use_global_stats
 def predict(wmmd, monkeypatch):
     """Returns the blob of 23 random rows, and the number of sessions that have been opened."""
     sessions, real = [], runtime.onnx_session
-    monkeypatch.setattr(runtime, "onnx_session", lambda x: sessions.append(x) or real(x))
+    monkeypatch.setattr(
+        runtime, "onnx_session", lambda x, **options: sessions.append(x) or real(x, **options)
+    )
     np.savez("rows", x=np.random.default_rng(0).normal(size=(23, 3, 8, 8)).astype("f4"))
 
     def run(middle, batch_size):
@@ -36,7 +38,9 @@ def predict(wmmd, monkeypatch):
 
 
 @pytest.mark.parametrize(("batch_size", "piece_rows"), [(1, 4), (10, 4), (32, 100), (5, 0)])
-def test_many_rows_go_through_onnx_runtime(batch_size, piece_rows, predict, monkeypatch):
+@pytest.mark.parametrize("threads", [1, 3, 12])
+def test_many_rows_go_through_onnx_runtime(batch_size, piece_rows, threads, predict, monkeypatch):
+    monkeypatch.setattr(rows.torch, "get_num_threads", lambda: threads)
     expected, sessions = predict(layer("ReLU", "a", "b"), batch_size)
     assert sessions == 0
     monkeypatch.setattr(rows, "REPAYING_VALUES", 0)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor
@@ -16,6 +17,7 @@ from .serving import onnx_run
 # converting the net take over half a second.
 REPAYING_VALUES = 1_500_000_000
 PIECE_VALUES = 1 << 19  # in a piece's largest blob, so that it stays in the cache
+WEIGHTS_PER_VALUE = 6  # but each piece reads all the weights again, so heavy nets get larger ones
 RowRun = Callable[[Tensor], Tensor]
 
 
@@ -26,20 +28,39 @@ def onnx_row_run(net: NetModule, output: int, rows: int, batch_size: int) -> Row
     # ONNX Runtime's LRN is slow enough to lose what its other layers gain.
     if rows * sum(widths) < REPAYING_VALUES or net.graph.of_kind(LRN):
         return None
-    size = max(1, min(PIECE_VALUES // max(widths), batch_size))
+    # Threads that each take their own pieces never wait for one another between layers.
+    threads = torch.get_num_threads()
+    is_dealt_out = batch_size >= threads
+    size = _piece_rows(net, max(widths), batch_size // threads) if is_dealt_out else batch_size
     try:
         net.reshape({value: (size, *declared[1:])})
     except InputError:
         return None
-    run = onnx_run(net, [output]) if _keeps_rows_apart(net) else None
+    run = (
+        onnx_run(net, [output], 1 if is_dealt_out else threads) if _keeps_rows_apart(net) else None
+    )
     if run is None:
         return None
+    pool = ThreadPoolExecutor(threads)
 
     def run_piece(piece: Tensor) -> Tensor:
-        padded = torch.cat([piece, piece.new_zeros(size - len(piece), *piece.shape[1:])])
-        return run({value: padded.contiguous()})[0][: len(piece)]
+        if missing := size - len(piece):
+            padded = torch.cat([piece, piece.new_zeros(missing, *piece.shape[1:])])
+            return run_piece(padded)[:-missing]
+        return run({value: piece})[0]
 
-    return lambda batch: torch.cat([run_piece(piece) for piece in batch.split(size)])
+    def run_batch(batch: Tensor) -> Tensor:
+        pieces = batch.contiguous().split(size)
+        return torch.cat(list(pool.map(run_piece, pieces))) if pieces[1:] else run_piece(pieces[0])
+
+    return run_batch
+
+
+def _piece_rows(net: NetModule, widest: int, rows: int) -> int:
+    """As many of a thread's `rows` as fit and divide them, since a short piece is padded."""
+    weights = sum(item.tensor.numel() for item in net.params.learnables)
+    fitting = max(PIECE_VALUES, weights // WEIGHTS_PER_VALUE) // widest
+    return next((size for size in range(min(fitting, rows), 1, -1) if rows % size == 0), 1)
 
 
 def _keeps_rows_apart(net: NetModule) -> bool:

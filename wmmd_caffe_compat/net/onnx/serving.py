@@ -24,7 +24,7 @@ def suits_onnx(net: NetModule) -> bool:
     return is_plain and are_switched_on() and size <= MAX_PARAMETERS
 
 
-def onnx_run(net: NetModule, outputs: Sequence[int]) -> Run | None:
+def onnx_run(net: NetModule, outputs: Sequence[int], threads: int = 0) -> Run | None:
     """For inputs of the net's present shapes. None where the net should run as it is."""
     if not suits_onnx(net):
         return None
@@ -34,7 +34,7 @@ def onnx_run(net: NetModule, outputs: Sequence[int]) -> Run | None:
     try:
         check_convertible(net)
         model = export_graph(net, outputs, has_free_axes=False).model
-        session = onnx_session(model.SerializeToString())
+        session = onnx_session(model.SerializeToString(), threads=threads)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         log.debug("ONNX Runtime is not used: %s", error)
         return None
