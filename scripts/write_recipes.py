@@ -10,6 +10,7 @@ from textwrap import fill
 
 PAPER, PLUS = 'exclude { stage: "plus" }', 'include { stage: "plus" }'
 CAFFE_MEAN, TORCH_MEAN = "[104, 117, 123]", "[103.53, 116.28, 123.675]"
+RANDOM_CROP, CENTRAL_CROP = "mirror: true", "center_crop: true"
 
 
 class Net:
@@ -203,7 +204,7 @@ class Model:
     mmd_weight: float = 0.4
     pseudo_weight: float = 0.3
     ramp: int = 500
-    augments: bool = False  # without crops and mirroring, the frozen layers' output is reused
+    view: str = ""  # of a 256x256 image. Unless it is random, the frozen layers' output is reused
     predicts: bool = True  # also has a net in prototxt/imagenet/
 
 
@@ -216,10 +217,10 @@ MODELS = {
         CAFFE_MEAN,
         "conv4",
         ("fc7", "fc6"),
-        augments=True,
+        view=RANDOM_CROP,
     ),
     "alexnet": Model(lambda net: alexnet(net, False), "fc8", 227, CAFFE_MEAN, ""),
-    "googlenet": replace(GOOGLENET, adapted=("inception_5b/output",), augments=True),
+    "googlenet": replace(GOOGLENET, adapted=("inception_5b/output",), view=RANDOM_CROP),
     "googlenet_top": replace(
         GOOGLENET,
         first_trained="inception_5b/1x1",
@@ -239,8 +240,9 @@ MODELS = {
         "classifier",
         head_rate=0.25,
         normalizes=True,
-        mmd_weight=5,
+        mmd_weight=2,
         pseudo_weight=1,
+        view=CENTRAL_CROP,
     ),
     "resnet18": Model(
         lambda net: resnet(net, (2, 2, 2, 2), False),
@@ -278,14 +280,14 @@ def deploy(model: Model) -> list[str]:
 
 
 def wdan(model: Model) -> list[str]:
-    net, cropping = Net(model.first_trained), f" crop_size: {model.size} mirror: true"
-    size, augment = (256, cropping) if model.augments else (model.size, "")
+    net, cropping = Net(model.first_trained), f" crop_size: {model.size} {model.view}"
+    size, view = (256, cropping) if model.view else (model.size, "")
     for name, label in (("source", "source_label"), ("target", "pseudo_label")):
         net.add(
             name,
             "ImageData",
             "domain: TARGET" * (name == "target"),
-            f"transform_param {{ mean_value: {model.mean}{augment} }}",
+            f"transform_param {{ mean_value: {model.mean}{view} }}",
             f'image_data_param {{ source: "{name}.txt" batch_size: 32 shuffle: true '
             f"new_height: {size} new_width: {size} }}",
             bottoms=[],

@@ -59,6 +59,16 @@ def test_training_crops_and_mirrors_after_subtracting_the_mean_in_place():
     assert {item.tobytes() for item in batch} == expected
 
 
+def test_center_crop_shows_training_the_same_middle_every_time():
+    images = listed()
+    net = image_data("batch_size: 4", "crop_size: 5 center_crop: true", pb.TRAIN)
+    for _ in range(2):
+        np.testing.assert_array_equal(net()["data"], images[:, :, 3:8, 2:7])
+    assert not net.layers[0].draws_at_random
+    with pytest.raises(InputError, match="center_crop needs a crop_size"):
+        image_data("batch_size: 4", "center_crop: true", pb.TRAIN)
+
+
 def test_each_epoch_is_a_new_permutation():
     listed(8)
     net = image_data("batch_size: 8 shuffle: true")

@@ -18,4 +18,4 @@ rows:
     weights: vgg16
     set: [method=wdan, cem_param.estimator=COUNTS, cem_param.start_iter=200, cem_param.interval=20]
 departures:
-  - The net is the frozen VGG-16 of Table 1 with the paper's estimator, and the grid has four of the paper's values and ours.
+  - The net is the frozen VGG-16 of Table 1 with the paper's estimator, and the grid has four of the paper's values and one beyond them.

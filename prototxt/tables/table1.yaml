@@ -88,14 +88,13 @@ checks:
   - {row: GoogLeNet WDAN, at_least: 93.2}
   - {row: GoogLeNet WDAN, above: GoogLeNet DAN}
   - {row: GoogLeNet WDAN, above: GoogLeNet source only}
-  # We reach 92.9, so the published 93.1 would always fail and hide a fall. The verdict shows the gap.
-  - {row: VGG-16 WDAN, at_least: 92.5}
+  - {row: VGG-16 WDAN, at_least: 93.1}
   - {row: VGG-16 WDAN, above: VGG-16 DAN}
   - {row: VGG-16 DAN, above: VGG-16 source only}
 departures:
   - GoogLeNet trains only its last inception block and the classifier, for 200 steps, without side classifiers. MMD acts on that block's pooled output and on the classifier.
   - VGG-16 has torchvision's weights (timm/vgg16.tv_in1k), not Oxford's. Only its classifier trains, without dropout and with strong weight decay, and MMD acts on it.
-  - Both see each image resized to 224x224, with no crop or mirroring, so that the frozen layers run once. Their classifiers read features that are normalised row by row.
+  - Neither has random crops or mirroring, so that the frozen layers run once. GoogLeNet sees each image resized to 224x224, and VGG-16 the centre of one resized to 256x256. Their classifiers read features that are normalised row by row.
   - Both take pseudo-labels and proportions from the neighbour vote. The row "by counts" takes them from the net's own predictions, as the paper does.
-  - The paper does not give its lambda and gamma. GoogLeNet has 2 and 1. VGG-16 has 5, which is beyond the paper's grid, and 1.
+  - The paper does not give its lambda and gamma. Both have 2 and 1.
   - 3 seeds by default, not 10.

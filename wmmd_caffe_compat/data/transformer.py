@@ -37,6 +37,7 @@ def read_mean_image(path: Path) -> np.ndarray:
 
 def read_transform(param: pb.TransformationParameter, origin: Path | None = None) -> Preprocessing:
     """What a `transform_param` says, with its mean file read."""
+    require(param.crop_size or not param.center_crop, "center_crop needs a crop_size")
     image = read_mean_image(find(param.mean_file, origin)) if param.HasField("mean_file") else None
     return Preprocessing(
         crop=param.crop_size, mean=tuple(param.mean_value), mean_image=image, scale=param.scale

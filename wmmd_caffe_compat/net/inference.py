@@ -254,7 +254,8 @@ def _record_preprocessing(
     transform = inputs.transform_param
     transform.SetInParent()
     transform.MergeFrom(data.transform_param)
-    transform.ClearField("mirror")
+    for only_trains in ("mirror", "center_crop"):
+        transform.ClearField(only_trains)
     if transform.mean_file:
         with suppress(InputError):  # only what uses the mean needs its file
             transform.mean_file = str(find(transform.mean_file, origin).absolute())

@@ -84,7 +84,7 @@ class DatasetLayer(Stream[Batch]):
             draws = self.team.own(self.rng("transform", position).random((len(everyones), 3)))
         items, labels = self.dataset.read(rows)
         batch = self.transformer.gather(
-            items, lambda index: self.dataset.place(rows[index]), draws, random_crop=self.training
+            items, lambda index: self.dataset.place(rows[index]), draws, self._crops_at_random
         )
         return staged(batch, self.context.options.device), labels, rows
 
@@ -134,10 +134,14 @@ class DatasetLayer(Stream[Batch]):
         return bool(self.dataset.in_memory or resized)
 
     @property
+    def _crops_at_random(self) -> bool:
+        transform = self.param.transform_param
+        return bool(transform.crop_size) and self.training and not transform.center_crop
+
+    @property
     def draws_at_random(self) -> bool:
         """Whether a row can look different each time that it is read."""
-        transform = self.param.transform_param
-        return transform.mirror or bool(transform.crop_size and self.training)
+        return self.param.transform_param.mirror or self._crops_at_random
 
     def plain_batches(self, rows: np.ndarray, size: int) -> Iterator[Tensor]:
         """Reads without moving the position."""

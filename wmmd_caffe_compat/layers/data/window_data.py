@@ -27,6 +27,7 @@ class WindowData(Stream[tuple[np.ndarray, np.ndarray]]):
         settings, size = self.param.window_data_param, self.param.transform_param.crop_size
         require(size > 2 * settings.context_pad, "crop_size must be over twice context_pad")
         require(settings.crop_mode in ("warp", "square"), "crop_mode must be 'warp' or 'square'")
+        require(not self.param.transform_param.center_crop, "windows take no center_crop")
         require(settings.batch_size, "batch_size must be positive")
         require(0 <= settings.fg_fraction <= 1, "fg_fraction must be from 0 to 1")
         channels, windows = read_windows(find(settings.source, self.origin), settings.root_folder)
