@@ -21,6 +21,16 @@ from wmmd_caffe_compat import (
 QUICK = ["max_iter=100", "cem_param.start_iter=50"]
 
 
+def test_fitting_leaves_torchs_threads_as_they_were():
+    before, (rows, labels) = torch.get_num_threads(), clusters([30, 30])
+    torch.set_num_threads(3)
+    try:
+        Adapter(overrides=QUICK).fit(rows, labels, X_target=rows)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(before)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",

@@ -31,6 +31,7 @@ from .judging import Judgement, judge_pixels, judge_rows
 from .model import Model, Predictions
 from .recipes import TEMPLATES, Recipe
 from .task import Domain, Settings, Task
+from .threads import threads_for
 
 REVIEW_ROWS = 30
 SOURCE_WEIGHT = 1 / 3  # in a student's lessons, against the target's 1
@@ -186,6 +187,9 @@ def _taught(
     steps: int,
     settings: Settings,
 ) -> Classifier:
-    with settings.progress("Distilling", steps) as show:
+    with (
+        settings.progress("Distilling", steps) as show,
+        threads_for(rows.shape[1], lessons.shape[1]),
+    ):
         student = distilled(scaling(rows), lessons, weights, steps, settings.seed, show)
     return Classifier.of_student(student, scaling, settings.options)

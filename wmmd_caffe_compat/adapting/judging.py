@@ -21,6 +21,7 @@ from .classifier import Classifier
 from .encoding import fair_sample, target_sample
 from .recipes import TEMPLATES, Recipe
 from .task import Domain, Settings
+from .threads import threads_for
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,8 @@ def judge_rows(
     trained = None
     if method != "auto" or committee.weights["wdan"] >= MIN_WEIGHT or settings.overrides:
         start = committee.pooled() if method in ("auto", "wdan-plus") else None
-        trained, _ = train(recipe, start, settings, record)
+        with threads_for(source.rows.shape[1], len(model.prior)):
+            trained, _ = train(recipe, start, settings, record)
         own = softmax(trained(target.rows)[0], axis=1)
     if method == "auto" and trained:
         committee.opinions["wdan"] = own
