@@ -22,9 +22,9 @@ class ReLU(Pointwise):
 
     fields = ("relu_param",)
 
-    def forward(self, x: Tensor, inplace: bool = False) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         slope = self.param.relu_param.negative_slope
-        return functional.leaky_relu(x, slope, inplace) if slope else functional.relu(x, inplace)
+        return functional.leaky_relu(x, slope) if slope else functional.relu(x)
 
 
 @register("PReLU")

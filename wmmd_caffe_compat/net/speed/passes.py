@@ -13,14 +13,13 @@ from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
 from wmmd_caffe_compat.layers import Layer
 from wmmd_caffe_compat.layers.stock.activation import ReLU
 from wmmd_caffe_compat.layers.stock.convolution import Convolution
-from wmmd_caffe_compat.layers.stock.elementwise import Eltwise, Scale, is_per_channel_scale
-from wmmd_caffe_compat.layers.stock.linear import InnerProduct
+from wmmd_caffe_compat.layers.stock.elementwise import Scale, is_per_channel_scale
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
 from wmmd_caffe_compat.layers.stock.pooling import Pooling
 from wmmd_caffe_compat.net.plan import Call, Setting, Step, Tops, chains
 
 from .compiling import compile_stretches
-from .fixed_weights import CONVOLUTIONS, fold_normalizations, pack_weights
+from .fixed_weights import fold_normalizations, pack_weights
 from .fourier import convolve_spectra
 from .pieces import run_in_pieces
 from .precision import multiply_in_bfloat16
@@ -65,16 +64,6 @@ def _with_blobs_of(layer: Layer, call: Call, x: Tensor) -> Tops:
     return call(x, *layer.blobs)
 
 
-def relu_in_place(steps: list[Step], setting: Setting) -> list[Step]:
-    """After layers that return a new tensor, which their own gradients do not need."""
-    rewritten, kinds = list(steps), [*CONVOLUTIONS, InnerProduct, Pooling, BatchNorm, Eltwise]
-    for _, index in chains(steps, setting, kinds, [ReLU]):
-        relu = steps[index]
-        if relu.layer.param.relu_param.negative_slope >= 0:
-            rewritten[index] = replace(relu, call=partial(relu.call, inplace=True), plain=False)
-    return rewritten
-
-
 def _on_channels_last(call: Call, *bottoms: Tensor) -> Tops:
     # `to` restrides even a one-channel image, where `contiguous` sees nothing to do.
     return call(*[x.to(memory_format=torch.channels_last) for x in bottoms])
@@ -107,8 +96,7 @@ _IN_ORDER = (
     fold_normalizations,
     merge_scale_into_batch_norm,
     pool_before_relu,
-    convolve_spectra,  # before the next, because changing its views in place would cost a copy
-    relu_in_place,
+    convolve_spectra,
     pack_weights,
     route_products,
     multiply_in_bfloat16,
