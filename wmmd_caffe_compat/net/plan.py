@@ -30,6 +30,7 @@ class Step:
     plain: bool = True  # `call` is the layer's own forward, which passes may replace
     sizes_vary: bool = False  # with the data, so `Setting.shapes` is only a guess for its values
     least_rows: int = 0  # on fewer it is slow
+    beats_compiler: bool = False  # so torch.compile should leave it alone
 
 
 @dataclass(frozen=True)

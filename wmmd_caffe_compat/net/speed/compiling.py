@@ -18,7 +18,7 @@ MAX_STRETCHES = 256
 def _is_traceable(step: Step) -> bool:
     """Data, random draws, schedules and other processes stay outside."""
     layer = step.layer
-    if not step.differentiated or step.least_rows or not all(layer.param.propagate_down):
+    if not step.differentiated or step.beats_compiler or not all(layer.param.propagate_down):
         return False
     if step.sizes_vary or (layer.team.size > 1 and layer.whole_batch_bottoms()):
         return False

@@ -97,7 +97,7 @@ def convolve_spectra(steps: list[Step], setting: Setting) -> list[Step]:
         if not cheapest(_geometry(layer, shape), rows, step.differentiated):
             return step
         call = partial(_convolve, layer, step.differentiated)
-        return replace(step, call=call, plain=False, least_rows=ROWS)
+        return replace(step, call=call, plain=False, least_rows=ROWS, beats_compiler=True)
 
     # AMX multiplies bfloat16 so fast that the transforms would cost more than they save.
     has_amx = setting.precision == "bfloat16" and torch.cpu.get_capabilities().get("amx_bf16")

@@ -19,7 +19,7 @@ PREFERS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 MIN_ONEDNN_MULTIPLICATIONS = 4 << 20  # fewer do not repay its slower call
 
 
-class _ByTranspose(torch.autograd.Function):
+class ByTranspose(torch.autograd.Function):
     """a bᵀ through oneDNN."""
 
     @staticmethod
@@ -32,8 +32,8 @@ class _ByTranspose(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None]:
         (a, b), (for_a, for_b) = ctx.saved_tensors, ctx.needs_input_grad
         return (
-            _ByTranspose.apply(gradient, b.T) if for_a else None,
-            _ByTranspose.apply(gradient.T, a.T) if for_b else None,
+            ByTranspose.apply(gradient, b.T) if for_a else None,
+            ByTranspose.apply(gradient.T, a.T) if for_b else None,
         )
 
 
@@ -42,7 +42,7 @@ def _through_onednn(x: Tensor, weight: Tensor) -> Tensor:
         return x @ weight.T
     if torch.is_autocast_enabled("cpu"):  # which does not know this operator
         x, weight = (each.to(torch.get_autocast_dtype("cpu")) for each in (x, weight))
-    return x @ weight.T if x.dtype == torch.float64 else _ByTranspose.apply(x, weight)
+    return x @ weight.T if x.dtype == torch.float64 else ByTranspose.apply(x, weight)
 
 
 def _weights_first(x: Tensor, weight: Tensor) -> Tensor:
@@ -59,9 +59,13 @@ def _outputs_in_parts(x: Tensor, weight: Tensor) -> Tensor:
 Product = Callable[[Tensor, Tensor], Tensor]
 
 
-def _route(layer: InnerProduct, rows: int) -> Product | None:
+def suits_onednn(layer: InnerProduct, rows: int) -> bool:
     is_large = rows * layer.inputs * layer.outputs >= MIN_ONEDNN_MULTIPLICATIONS
-    if PREFERS_ONEDNN and is_large and operators.has_linear():
+    return PREFERS_ONEDNN and is_large and operators.has_linear()
+
+
+def _route(layer: InnerProduct, rows: int) -> Product | None:
+    if suits_onednn(layer, rows):
         return _through_onednn
     if layer.outputs <= max(4 * rows, 64):
         return None
@@ -84,6 +88,7 @@ def route_products(steps: list[Step], setting: Setting) -> list[Step]:
         product = _route(layer, setting.shapes[step.tops[0]][0])
         if product is None:
             return step
-        return replace(step, call=partial(_multiply, product, layer), plain=False)
+        call = partial(_multiply, product, layer)
+        return replace(step, call=call, plain=False, beats_compiler=product is _through_onednn)
 
     return list(map(rewritten, steps)) if setting.device.type == "cpu" else steps
