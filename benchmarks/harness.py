@@ -45,7 +45,6 @@ class Contender:
     def round(self) -> float:
         assert self.process.stdin is not None
         assert self.process.stdout is not None
-        time.sleep(SETTLING_SECONDS)
         print(file=self.process.stdin, flush=True)
         answer = self.process.stdout.readline()
         if not answer:
@@ -77,6 +76,7 @@ def compare(
                 break
     for _ in range(rounds):
         for contender in contenders:
+            time.sleep(SETTLING_SECONDS)
             contender.seconds.append(contender.round())
     for contender in contenders:
         ratios = [
