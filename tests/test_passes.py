@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch.nn import functional
 
+import wmmd_caffe_compat as caffe
 from differential.nets import random_case
-from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights
+from support import build, dense, inputs, layer, metrics, relative_error, wdan_task, weights, write
 from wmmd_caffe_compat.formats import caffe_pb2 as pb
 from wmmd_caffe_compat.layers import Options
 from wmmd_caffe_compat.net.speed import fourier, operators, pieces, products
@@ -165,6 +166,25 @@ def test_every_route_gives_the_same_products(rows, width, outputs, onednn):
     torch.manual_seed(0)
     text = inputs(x=[rows, 1, width]) + dense("x", "a", outputs) + dense("a", "y", 70)
     assert error_of_passes(text, torch.randn(rows, 1, width)) < 1e-5
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_pycaffes_backward_gives_autograds_products(axis, onednn):
+    body = (
+        f"inner_product_param {{ num_output: 7 axis: {axis} weight_filler {{ type: 'xavier' }} }}"
+    )
+    text = "force_backward: true\n" + inputs(x=[3, 2, 5]) + layer("InnerProduct", "x", "y", body)
+    net, rng = caffe.Net(str(write("net", text)), caffe.TEST), np.random.default_rng(0)
+    x, weight, bias = (
+        torch.tensor(each, dtype=torch.float32, requires_grad=True)
+        for each in (rng.normal(size=(3, 2, 5)), *(blob.data for blob in net.params["y"]))
+    )
+    y = functional.linear(x.flatten(axis), weight, bias)
+    y.backward(seed := torch.tensor(rng.normal(size=y.shape), dtype=torch.float32))
+    net.forward(x=x.detach().numpy())
+    net.backward(y=seed.numpy())
+    for blob, tensor in zip((net.blobs["x"], *net.params["y"]), (x, weight, bias), strict=True):
+        np.testing.assert_allclose(blob.diff, tensor.grad, atol=1e-5)
 
 
 def test_products_have_second_derivatives_and_take_doubles(onednn):

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from wmmd_caffe_compat.errors import require
 from wmmd_caffe_compat.formats.caffe_pb2 import EltwiseParameter, LRNParameter
@@ -19,6 +20,8 @@ from wmmd_caffe_compat.layers import Layer
 from wmmd_caffe_compat.layers.stock.normalization import add_nearby_products, channel_scale
 
 from .plan import Call, as_list
+from .speed.passes import are_switched_on
+from .speed.products import ByTranspose, suits_onednn
 
 Gradients = Sequence[Tensor | None]  # of the bottoms, then of the parameters
 
@@ -144,6 +147,22 @@ def _convolution(at: Standing) -> Gradients:
     return [each if is_wanted else None for each, is_wanted in zip(found, at.wanted, strict=False)]
 
 
+def _inner_product(at: Standing) -> Gradients:
+    """Without computing the top again."""
+    layer, x, diff = at.layer, at.bottom(0), at.diffs[0]
+    if layer.param.inner_product_param.transpose or layer.reshape(x.shape) != [diff.shape]:
+        return _from_bottoms(at)
+    rows, diff = x.reshape(-1, layer.inputs), diff.reshape(-1, layer.outputs)
+    is_routed = x.is_cpu and are_switched_on() and suits_onednn(layer, len(rows))
+    product = ByTranspose.apply if is_routed else functional.linear
+    for_x, for_weight, *for_bias = at.wanted
+    return [
+        product(diff, layer.blobs[0].detach().T).view(x.shape) if for_x else None,
+        product(diff.T, rows.T) if for_weight else None,
+        *(diff.sum(0) if is_wanted else None for is_wanted in for_bias),
+    ]
+
+
 def _relu(at: Standing) -> Gradients:
     slope, x = at.layer.param.relu_param.negative_slope, at.bottom(0)
     return [torch.ops.aten.leaky_relu_backward(at.diffs[0].reshape(x.shape), x, slope, False)]
@@ -219,13 +238,13 @@ def _euclidean_loss(at: Standing) -> Gradients:
 
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(["AbsVal", "BatchReindex", "BNLL", "Clip", "Embed"], _from_bottoms),
-    **dict.fromkeys(["InnerProduct", "Log", "MultinomialLogisticLoss"], _from_bottoms),
-    **dict.fromkeys(["Power", "Reduction"], _from_bottoms),
+    **dict.fromkeys(["Log", "MultinomialLogisticLoss", "Power", "Reduction"], _from_bottoms),
     **dict.fromkeys(["PReLU", "Scale"], _from_kept_bottom),
     **dict.fromkeys(["Convolution", "Deconvolution"], _convolution),
     "ELU": _elu,
     "EuclideanLoss": _euclidean_loss,
     "Exp": _exp,
+    "InnerProduct": _inner_product,
     "ReLU": _relu,
     "Sigmoid": _sigmoid,
     "SigmoidCrossEntropyLoss": _sigmoid_loss,

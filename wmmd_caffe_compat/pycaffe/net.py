@@ -15,6 +15,7 @@ from wmmd_caffe_compat.formats.weights import SavedLayer, write_weights
 from wmmd_caffe_compat.layers.blob import Blob, BlobVec
 from wmmd_caffe_compat.layers.data.array_files import MemoryData
 from wmmd_caffe_compat.layers.stock.python import Python, PythonLayer
+from wmmd_caffe_compat.net.allocator import keep_freed_memory
 from wmmd_caffe_compat.net.graph import ANONYMOUS
 from wmmd_caffe_compat.net.loading import read_net
 from wmmd_caffe_compat.net.module import NetModule
@@ -138,6 +139,7 @@ class Net:
         self._placement.follow_mode()
         if not self._engine.flows:
             log.warning("No layer leads to a loss, so backward does nothing; set force_backward")
+        keep_freed_memory()
         self._engine.backward(start, end)
 
     def _check_span(self, first: int, last: int) -> None:
