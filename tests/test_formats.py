@@ -19,16 +19,19 @@ def test_the_generated_module_is_up_to_date():
     command = ["-m", "grpc_tools.protoc", f"-I{ROOT}", "--descriptor_set_out=set", ROOT / source]
     subprocess.run([sys.executable, *command], check=True)
 
-    def without_json_names(messages):
+    def normalized(messages):
         for message in messages:
             for field in message.field:
                 field.ClearField("json_name")
-            without_json_names(message.nested_type)
+                if field.type == field.TYPE_FLOAT and field.default_value:
+                    # Compilers differ in how many digits they write for the same float.
+                    field.default_value = str(np.float32(field.default_value))
+            normalized(message.nested_type)
         return list(messages)
 
     fresh = FileDescriptorSet.FromString(Path("set").read_bytes()).file[0]
     committed = FileDescriptorProto.FromString(pb.DESCRIPTOR.serialized_pb)
-    assert without_json_names(fresh.message_type) == without_json_names(committed.message_type)
+    assert normalized(fresh.message_type) == normalized(committed.message_type)
 
 
 @pytest.mark.shared
