@@ -98,7 +98,7 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
 
 
 def largest_error(found: Iterable[np.ndarray], expected: Iterable[np.ndarray]) -> float:
-    return max(map(relative_error, found, expected))
+    return max(map(relative_error, found, expected, strict=True))
 
 
 def onnx_session(model: Path | bytes) -> Any:

@@ -1,7 +1,6 @@
 """Exporting to PyTorch: plain tensors, or a program that needs only torch."""
 
 import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -69,9 +68,7 @@ def export_program(net: NetModule, outputs: Sequence[str], path: Path) -> float:
     values = [net.graph.value(name) for name in outputs]
     torch.export.save(traced, saved := io.BytesIO())
     saved.seek(0)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The given buffer is not writable")  # torch 2.11's own
-        program = torch.export.load(saved).module()
+    program = torch.export.load(saved).module()
     error = max(
         checking.largest_error(
             (x.detach().numpy() for x in program(*map(torch.from_numpy, feed.values())).values()),

@@ -142,7 +142,7 @@ def main(root: Path, work: Path) -> None:
     doubts = fitted(cases, DOUBT, ranges, 100, lambda case, x: -case.calibration_error(x))
     blind = covering(cases, {"reach": (0.5, 1.5)}, 0).assign(
         accuracy=[case.accuracy(case.pooled) for case in cases],
-        calibration_error=list(map(Case.calibration_error, cases, doubts)),
+        calibration_error=list(map(Case.calibration_error, cases, doubts, strict=True)),
     )
     freedoms = fitted(cases, FREEDOM, FREEDOMS, 16, lambda case, x: case.accuracy(case.correct(x)))
     for case, freedom in zip(cases, freedoms, strict=True):

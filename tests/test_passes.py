@@ -56,7 +56,7 @@ def results(net, x):
 def error_of_passes(text, x, trains=True):
     fast, plain = (build(text, pb.TRAIN).requires_grad_(trains) for _ in range(2))
     plain.passes = ()
-    return max(map(relative_error, results(fast, x), results(plain, x)))
+    return max(map(relative_error, results(fast, x), results(plain, x), strict=True))
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -78,7 +78,7 @@ def test_spectra_give_the_direct_convolution_and_its_gradients(form, seed, monke
     found, expected = (
         [y.detach(), *torch.autograd.grad(y, exact, upstream.to(y))] for y in (ours, direct)
     )
-    assert max(map(relative_error, found, expected)) < 1e-5
+    assert max(map(relative_error, found, expected, strict=True)) < 1e-5
 
 
 BRANCHING = (

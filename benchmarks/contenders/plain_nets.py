@@ -86,7 +86,7 @@ class Residual(nn.Module):
 def resnet20() -> nn.Sequential:
     widths = [16] * 4 + [32] * 3 + [64] * 3
     return nn.Sequential(
-        *(normed(3, 16), nn.ReLU(inplace=True), *map(Residual, widths, widths[1:])),
+        *(normed(3, 16), nn.ReLU(inplace=True), *map(Residual, widths, widths[1:], strict=False)),
         *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
     )
 

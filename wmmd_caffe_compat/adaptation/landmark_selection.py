@@ -22,7 +22,8 @@ def scale_problems(
     distances = squared_distances(pooled)
     pairs = distances.flatten()
     if len(pairs) > MAX_MEDIAN_PAIRS:
-        pairs = pairs[np.random.default_rng(0).integers(len(pairs), size=MAX_MEDIAN_PAIRS)]
+        drawn = np.random.default_rng(0).integers(len(pairs), size=MAX_MEDIAN_PAIRS)
+        pairs = pairs[torch.from_numpy(drawn)]
     apart = pairs[pairs > 1e-12 * pairs.max()]
     median = apart.median() if len(apart) else pairs.new_ones(())
     for scale, factor in zip(SCALES, kernel_ladder(len(SCALES), 1 / 2), strict=True):

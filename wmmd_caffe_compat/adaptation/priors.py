@@ -16,7 +16,7 @@ def as_labels(values: Tensor | ArrayLike, classes: int | None, name: str) -> Ten
     """One class number or NO_LABEL for each row, checked."""
     try:
         given = torch.as_tensor(values).detach()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{name} must be class numbers; number the classes from 0") from None
     if not given.dim() or given.numel() != len(given):
         raise ValueError(f"{name} needs one class number for each row, not {tuple(given.shape)}")

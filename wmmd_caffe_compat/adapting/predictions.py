@@ -45,7 +45,7 @@ def write_lines(path: Path, lines: Iterator[str]) -> None:
         file.writelines(text.encode(errors="surrogateescape") for text in lines)
 
 
-def write_proportions(path: Path, model: "Model") -> None:
+def write_proportions(path: Path, model: Model) -> None:
     estimate, low, high = model.proportions
     # Rounded outwards, so that the interval still holds what it held.
     numbers = np.column_stack([estimate, np.floor(low * 1e6) / 1e6, np.ceil(high * 1e6) / 1e6])

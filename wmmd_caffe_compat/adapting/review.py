@@ -28,7 +28,7 @@ def _is_blank(path: Path) -> bool:
     try:
         with path.open(encoding="utf-8", newline="") as file:
             header, *rows = csv.reader(file)
-    except (OSError, ValueError, csv.Error):
+    except OSError, ValueError, csv.Error:
         return False
     return tuple(header[:2]) == HEADER[:2] and not any("".join(row[1:2]) for row in rows)
 

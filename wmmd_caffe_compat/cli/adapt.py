@@ -42,7 +42,7 @@ def configure(parser: Parser) -> None:
     parser.set_defaults(command=adapt, precision=None)
 
 
-def _settings(arguments: argparse.Namespace) -> "Settings":
+def _settings(arguments: argparse.Namespace) -> Settings:
     from wmmd_caffe_compat.adapting.task import Settings
     from wmmd_caffe_compat.data.store import FeatureStore
     from wmmd_caffe_compat.layers import Options
@@ -73,7 +73,7 @@ def adapt(arguments: argparse.Namespace) -> None:
 
 
 def _adapt(
-    arguments: argparse.Namespace, settings: "Settings", out: Path, warnings: list[str]
+    arguments: argparse.Namespace, settings: Settings, out: Path, warnings: list[str]
 ) -> str:
     from wmmd_caffe_compat.adapting.findings import findings
     from wmmd_caffe_compat.adapting.fitting import fit

@@ -63,7 +63,7 @@ def digits(arguments: argparse.Namespace) -> None:
         print(f"{name}/{split}: {len(arrays.x)} images in {prepared_path(name, split)}")
         if arguments.lmdb:
             images = arrays.x[..., ::-1].transpose(0, 3, 1, 2)
-            datums = map(array_to_datum, images, np.asarray(arrays.y).tolist())
+            datums = map(array_to_datum, images, np.asarray(arrays.y).tolist(), strict=True)
             path = arguments.lmdb / f"{name}_{split}_lmdb"
             write_database(path, ((f"{row:08d}", datum) for row, datum in enumerate(datums)))
             print(f"{name}/{split}: also in {path}")

@@ -39,7 +39,7 @@ def add_id_flag(parser: Parser) -> None:
     parser.flag("id", metavar="COLUMN", help="the column that names the rows")
 
 
-def read_given_domains(arguments: argparse.Namespace) -> "DomainPair[Samples]":
+def read_given_domains(arguments: argparse.Namespace) -> DomainPair[Samples]:
     from wmmd_caffe_compat.data.samples import ColumnRoles, read_domains
     from wmmd_caffe_compat.errors import require
 

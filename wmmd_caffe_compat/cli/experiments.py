@@ -19,7 +19,7 @@ def add_runner_flags(parser: Parser, out: str) -> None:
     add_net_flags(parser)
 
 
-def new_runner(arguments: argparse.Namespace, offline: bool = False) -> "Runner":
+def new_runner(arguments: argparse.Namespace, offline: bool = False) -> Runner:
     from functools import partial
 
     from wmmd_caffe_compat.reproduce.runs import Runner

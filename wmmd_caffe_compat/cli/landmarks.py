@@ -49,8 +49,8 @@ def configure(parser: Parser) -> None:
 
 
 def _features(
-    arguments: argparse.Namespace, domains: "tuple[Samples, Samples]"
-) -> "tuple[list[np.ndarray], list[str]]":
+    arguments: argparse.Namespace, domains: tuple[Samples, Samples]
+) -> tuple[list[np.ndarray], list[str]]:
     """Also returns notes on how they were made."""
     import numpy as np
 

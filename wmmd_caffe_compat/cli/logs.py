@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .running import Parser
 
 
-def add_log_flags(parser: "Parser") -> None:
+def add_log_flags(parser: Parser) -> None:
     parser.flag("log_dir", type=Path, metavar="DIR", help="also write the log to DIR/wmmd.INFO")
     parser.flag(
         "minloglevel", type=int, choices=range(4), default=0, help="1: only warnings, 2: errors"

@@ -58,7 +58,7 @@ def add_net_flags(parser: Parser) -> None:
     add_log_flags(parser)
 
 
-def net_options(arguments: argparse.Namespace, **settings: Any) -> "Options":
+def net_options(arguments: argparse.Namespace, **settings: Any) -> Options:
     """Also imports the modules of `--layers`."""
     from wmmd_caffe_compat.layers import Options
     from wmmd_caffe_compat.layers.stock.python import import_user_module
@@ -68,7 +68,7 @@ def net_options(arguments: argparse.Namespace, **settings: Any) -> "Options":
     return Options(allow_python=arguments.allow_python, **settings)
 
 
-def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
+def chosen_device(arguments: argparse.Namespace) -> torch.device | None:
     """For a command that runs on one device. None if the flags leave the choice open."""
     from wmmd_caffe_compat.errors import require
     from wmmd_caffe_compat.net.devices import CPU, gpu_numbers, use_gpu
@@ -81,7 +81,7 @@ def chosen_device(arguments: argparse.Namespace) -> "torch.device | None":
     return use_gpu(gpus[0]) if gpus else None
 
 
-def model_context(arguments: argparse.Namespace) -> "Context":
+def model_context(arguments: argparse.Namespace) -> Context:
     from wmmd_caffe_compat.layers import Context
     from wmmd_caffe_compat.net.devices import CPU
     from wmmd_caffe_compat.net.speed.precision import use_precision
@@ -92,7 +92,7 @@ def model_context(arguments: argparse.Namespace) -> "Context":
     return Context(options)
 
 
-def read_model(arguments: argparse.Namespace) -> "NetSource":
+def read_model(arguments: argparse.Namespace) -> NetSource:
     from wmmd_caffe_compat.net.inference import read_staged
 
     return read_staged(arguments.model, arguments.dialect, arguments.stage)

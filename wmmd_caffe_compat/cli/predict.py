@@ -80,8 +80,8 @@ def _one_number(text: str) -> float:
 
 
 def new_predictor(
-    arguments: argparse.Namespace, source: "NetSource | None" = None, **pixels: Any
-) -> "Predictor":
+    arguments: argparse.Namespace, source: NetSource | None = None, **pixels: Any
+) -> Predictor:
     from wmmd_caffe_compat.net.predicting import Predictor
 
     context = model_context(arguments)

@@ -24,7 +24,7 @@ def _is_typed(arguments: argparse.Namespace, flag: str) -> bool:
     return any(word.partition("=")[0] in (f"-{flag}", f"--{flag}") for word in arguments.words)
 
 
-def _read(arguments: argparse.Namespace, folder: "Path") -> "tuple[Model, list[Samples]]":
+def _read(arguments: argparse.Namespace, folder: Path) -> tuple[Model, list[Samples]]:
     from wmmd_caffe_compat.adapting.backbones import read_new
     from wmmd_caffe_compat.adapting.saving import load_model
     from wmmd_caffe_compat.data.samples import ColumnRoles
@@ -74,7 +74,7 @@ def predict(arguments: argparse.Namespace) -> None:
     )
 
 
-def encoded_inputs(arguments: argparse.Namespace) -> "list[Samples]":
+def encoded_inputs(arguments: argparse.Namespace) -> list[Samples]:
     """A result folder's own deploy net takes what the folder's backbone makes of the inputs."""
     from wmmd_caffe_compat.adapting.folder import DESCRIPTION
     from wmmd_caffe_compat.data.samples import Samples

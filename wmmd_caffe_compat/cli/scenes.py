@@ -36,7 +36,7 @@ def add_scene_flags(parser: Parser) -> None:
     parser.flag("draw", type=Path, metavar="DIR", help="save the images with their boxes or masks")
 
 
-def is_scene(arguments: argparse.Namespace, source: "NetSource") -> bool:
+def is_scene(arguments: argparse.Namespace, source: NetSource) -> bool:
     from wmmd_caffe_compat.net.scenes import finds_boxes
 
     asks = arguments.draw or arguments.threshold is not None or _is_for_masks(arguments.output)
@@ -61,7 +61,7 @@ def class_names(path: str | None, count: int, background: bool = False) -> list[
     return names
 
 
-def predict_scenes(arguments: argparse.Namespace, source: "NetSource") -> None:
+def predict_scenes(arguments: argparse.Namespace, source: NetSource) -> None:
     from wmmd_caffe_compat.data.samples import read_all
     from wmmd_caffe_compat.drawing.overlays import with_boxes, with_mask
     from wmmd_caffe_compat.formats.files import check_output, write_text
@@ -102,7 +102,7 @@ def predict_scenes(arguments: argparse.Namespace, source: "NetSource") -> None:
     write_text(table, text) if table else print(text, end="")
 
 
-def _load(arguments: argparse.Namespace, source: "NetSource") -> "SceneNet":
+def _load(arguments: argparse.Namespace, source: NetSource) -> SceneNet:
     from wmmd_caffe_compat.net.scenes import scene_net
 
     require(arguments.top == 1, "--top applies to classifiers; for boxes, use --threshold")
@@ -114,7 +114,7 @@ def _load(arguments: argparse.Namespace, source: "NetSource") -> "SceneNet":
     return scene_net(source, find_weights(arguments.weights), model_context(arguments), **settings)
 
 
-def _images(inputs: Sequence["Samples"], model: "SceneNet") -> Iterator[tuple[str, "np.ndarray"]]:
+def _images(inputs: Sequence[Samples], model: SceneNet) -> Iterator[tuple[str, np.ndarray]]:
     from wmmd_caffe_compat.data.arrays import as_items
 
     for samples in inputs:
@@ -125,19 +125,20 @@ def _images(inputs: Sequence["Samples"], model: "SceneNet") -> Iterator[tuple[st
             yield from zip(samples.ids, as_items(samples.rows, model.form), strict=True)
 
 
-def _boxes(rows: "np.ndarray", names: Sequence[str]) -> Iterator[Sequence[str]]:
+def _boxes(rows: np.ndarray, names: Sequence[str]) -> Iterator[Sequence[str]]:
     for label, score, *corners in rows:
         yield names[int(label)], f"{score:.6f}", *(f"{x:.2f}" for x in corners)
 
 
-def _shares(mask: "np.ndarray", names: Sequence[str]) -> Iterator[Sequence[str]]:
+def _shares(mask: np.ndarray, names: Sequence[str]) -> Iterator[Sequence[str]]:
     import numpy as np
 
     shares = np.bincount(mask.ravel()) / mask.size
-    return ((names[x], f"{shares[x]:.6f}") for x in np.argsort(-shares, kind="stable") if shares[x])
+    largest_first = np.argsort(-shares, kind="stable").tolist()
+    return ((names[x], f"{shares[x]:.6f}") for x in largest_first if shares[x])
 
 
-def _picture_files(inputs: Sequence["Samples"], place: Path | None) -> list[Path]:
+def _picture_files(inputs: Sequence[Samples], place: Path | None) -> list[Path]:
     """A PNG file for each image, under `place` as the images lie under their common folder."""
     if place is None:
         return []
@@ -169,7 +170,7 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _save(path: Path, image: "np.ndarray") -> None:
+def _save(path: Path, image: np.ndarray) -> None:
     import cv2
 
     from wmmd_caffe_compat.formats.files import write_bytes

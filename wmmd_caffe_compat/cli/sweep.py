@@ -40,7 +40,7 @@ def run_sweep(arguments: argparse.Namespace) -> None:
         _show(sweep(recipe, arguments.vary, runner), arguments.out)
 
 
-def _show(candidates: list["Candidate"], out: Path) -> None:
+def _show(candidates: list[Candidate], out: Path) -> None:
     from wmmd_caffe_compat.formats.tables import write_csv
 
     rows, accuracies = [], {}

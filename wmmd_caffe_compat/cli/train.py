@@ -117,11 +117,11 @@ def train(arguments: argparse.Namespace) -> int:
 
 def _start(
     arguments: argparse.Namespace,
-    spec: "SolverSpec",
-    context: "Context",
-    folder: "RunFolder",
+    spec: SolverSpec,
+    context: Context,
+    folder: RunFolder,
     record: Callable[..., None] | None,
-) -> "Solver":
+) -> Solver:
     from wmmd_caffe_compat.formats.files import find
     from wmmd_caffe_compat.solver.solver import Solver
     from wmmd_caffe_compat.weights.catalog import locate
@@ -144,7 +144,7 @@ def _start(
     return solver
 
 
-def supervise(solver: "Solver", effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
+def supervise(solver: Solver, effects: dict[str, str] = DEFAULT_EFFECTS) -> bool:
     """Train with a progress bar, heeding signals. Returns whether the run reached its end."""
     with (
         signal_requests(effects) as requests,

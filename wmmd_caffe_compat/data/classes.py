@@ -82,7 +82,7 @@ def class_indices(labels: np.ndarray, class_names: Sequence[object] | np.ndarray
     return _indices(values.tolist(), class_names)[rows]
 
 
-def _read(path: StrPath, columns: list[str]) -> "Table":
+def _read(path: StrPath, columns: list[str]) -> Table:
     from .tables.files import read_table
 
     table = read_table(find(path), columns)
@@ -94,7 +94,7 @@ def _read(path: StrPath, columns: list[str]) -> "Table":
     return table.aligned(columns)
 
 
-def _classes(table: "Table", class_names: Sequence[object] | np.ndarray) -> np.ndarray:
+def _classes(table: Table, class_names: Sequence[object] | np.ndarray) -> np.ndarray:
     labels = table.words("label").tolist()
     classes = _indices(labels, class_names)
     if (unknown := classes < 0).any():

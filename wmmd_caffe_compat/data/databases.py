@@ -111,7 +111,10 @@ def _plyvel() -> Any:
     try:
         import plyvel
     except ImportError:
-        raise InputError("LevelDB needs the 'leveldb' extra; run: pip install plyvel") from None
+        raise InputError(
+            "LevelDB needs the 'leveldb' extra. Install LevelDB's headers (libleveldb-dev on "
+            "Debian) and a C++ compiler, then run: pip install plyvel"
+        ) from None
     return plyvel
 
 

@@ -37,7 +37,7 @@ def _read_idx(path: Path) -> np.ndarray:
         if data[:3] != b"\0\0\x08":
             raise ValueError("it does not start as one")
         shape = np.frombuffer(data, ">u4", data[3], offset=4)
-        return np.frombuffer(data, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+        return np.frombuffer(data, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())
 
 
 def _read_npz(path: Path) -> Splits:

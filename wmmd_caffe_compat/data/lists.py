@@ -49,7 +49,7 @@ def read_image_list(path: Path, root_folder: str = "", label_columns: int = 1) -
             f"{path}: line {listing(short)}: expected '{form}' with whole-number labels. "
             "Add the labels, or remove the line if it is a heading",
         )
-    table = np.array(labels, dtype=np.int64) if any(labels) else None
+    table: np.ndarray | None = np.array(labels, dtype=np.int64) if any(labels) else None
     if table is not None and label_columns == 1:
         table = table[:, 0]
     return ImageList(path, names, locate_images(path, root_folder, names, lines), lines, table)

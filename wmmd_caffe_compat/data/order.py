@@ -7,13 +7,10 @@ order, on any thread, and lets a resumed run continue from one stored number.
 import os
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from .threads import loader_threads
-
-T = TypeVar("T")
 
 
 class RowOrder:
@@ -37,7 +34,7 @@ class RowOrder:
         return rows
 
 
-class Prefetcher(Generic[T]):
+class Prefetcher[T]:
     """Calls `load` for the next `depth` positions in the background."""
 
     def __init__(self, load: Callable[[int], T], depth: int, end: int | None = None) -> None:

@@ -32,7 +32,7 @@ def decode(encoded: bytes, name: str, least_side: int = 0) -> np.ndarray:
     except Image.DecompressionBombError:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
         raise InputError(f"{name}: is over the limit of {limit:,} pixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError):
+    except OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError:
         raise InputError(f"{name}: not an image, or a damaged one") from None
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Samples:
     labels: np.ndarray | None
     images: ImageList | None = None
     array: np.ndarray | None = None  # feature rows, perhaps with NaN, or (N, H, W, C) in RGB order
-    table: "Table | None" = None  # without the labels and ids
+    table: Table | None = None  # without the labels and ids
     layout: Layout | None = None  # of the table's file
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ class Samples:
             table=None if self.table is None else self.table.take(rows),
         )
 
-    def shown(self, indices: Sequence[int] | np.ndarray) -> "pd.DataFrame":
+    def shown(self, indices: Sequence[int] | np.ndarray) -> pd.DataFrame:
         """What helps a person to label these rows: their cells, or their images' files."""
         import pandas as pd
 
@@ -224,11 +224,8 @@ def read_all(
     return found
 
 
-Target = TypeVar("Target", bound=Samples | None, covariant=True)
-
-
 @dataclass(frozen=True)
-class DomainPair(Generic[Target]):
+class DomainPair[Target: Samples | None]:
     source: Samples
     target: Target  # without its labels
     class_names: np.ndarray
@@ -331,7 +328,7 @@ def _with_the_same_features(parts: list[Samples], notes: list[str]) -> list[Samp
     return aligned
 
 
-def as_table(samples: Samples) -> "Table":
+def as_table(samples: Samples) -> Table:
     import pandas as pd
 
     from .tables.table import Table

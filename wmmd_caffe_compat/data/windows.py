@@ -40,7 +40,7 @@ def read_windows(path: Path, root_folder: str) -> tuple[int, list[Window]]:
                     windows.append(Window(image, int(label), float(overlap), tuple(map(int, box))))
         except InputError:
             raise
-        except (StopIteration, RuntimeError, ValueError):
+        except StopIteration, RuntimeError, ValueError:
             raise InputError(
                 f"image {index} is malformed; expected '# index', a path, channels, height, width, "
                 "the window count, and 'label overlap x1 y1 x2 y2' for each window"

@@ -26,7 +26,7 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def figure(width: float, height: float, path: Path | None = None) -> Iterator["Figure"]:
+def figure(width: float, height: float, path: Path | None = None) -> Iterator[Figure]:
     """Sizes are in inches. With `path`, the figure is saved there at the end of the block."""
     import matplotlib
     from matplotlib.figure import Figure

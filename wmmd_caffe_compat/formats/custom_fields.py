@@ -9,7 +9,7 @@ import typing
 import zlib
 from enum import IntEnum
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
@@ -17,8 +17,6 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.message import Message
 
 from . import caffe_pb2 as pb
-
-M = TypeVar("M", bound=Message)
 
 _FIRST_NUMBER = 20_000  # above protobuf's reserved range
 _REPLACEABLE_NUMBERS = range(9100, 9200)  # the blocks whose names several forks use
@@ -104,7 +102,7 @@ def extended(message: Message) -> Any:
     )
 
 
-def store(source: Message, destination: M) -> M:
+def store[M: Message](source: Message, destination: M) -> M:
     """Write an `extended` copy back."""
     destination.ParseFromString(source.SerializePartialToString())
     return destination

@@ -57,7 +57,9 @@ def append_rows(path: Path, arrays: dict[str, Any]) -> None:
         for name, values in arrays.items():
             dataset = file[name]
             require(dataset.shape[1:] == values.shape[1:], "its rows have changed in shape")
-            chunks = math.prod(map(math.ceil, map(truediv, values.shape, dataset.chunks)))
+            chunks = math.prod(
+                map(math.ceil, map(truediv, values.shape, dataset.chunks, strict=True))
+            )
             room += chunks * (math.prod(dataset.chunks) * values.itemsize + _CHUNK_ENTRY_BYTES)
     _reserve(path, room)
     with h5py.File(path, "r+") as file:

@@ -30,7 +30,7 @@ _BLOCKS = {
 class Top:
     """Top number `n` of the layer `fn`."""
 
-    fn: "Function"
+    fn: Function
     n: int
 
     def to_proto(self) -> pb.NetParameter:
@@ -186,7 +186,7 @@ class NetSpec:
     def vals(self) -> list[Any]:
         return list(self.tops.values())
 
-    def update(self, other: "NetSpec") -> None:
+    def update(self, other: NetSpec) -> None:
         self.tops.update(other.tops)
 
     def to_proto(self) -> pb.NetParameter:

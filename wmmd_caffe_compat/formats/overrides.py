@@ -23,7 +23,7 @@ class Override:
     value: str
 
     @classmethod
-    def parse(cls, text: str) -> "Override":
+    def parse(cls, text: str) -> Override:
         key, equals, value = text.partition("=")
         require(equals and key.strip(), f"--set {text}: write KEY=VALUE, such as max_iter=200")
         return cls(key.strip(), value.strip())
@@ -94,7 +94,7 @@ def _assign(message: Any, path: list[str], value: str) -> None:
         try:
             if value:
                 text_format.Parse(f"{field.name}: {_as_prototxt(field, value)}", message)
-        except (text_format.ParseError, UnicodeError):
+        except text_format.ParseError, UnicodeError:
             choices = field.enum_type and ", ".join(item.name for item in field.enum_type.values)
             remedy = f"choose from {choices}" if choices else "see docs/reference.md for its type"
             raise InputError(f"'{value}' is no value for {field.name}; {remedy}") from None

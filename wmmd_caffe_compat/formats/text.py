@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from wmmd_caffe_compat.errors import InputError, suggestion
 
 from . import caffe_pb2 as pb
-from .custom_fields import M, extended, store
+from .custom_fields import extended, store
 from .files import read_text
 
 MAX_PROTOTXT_BYTES = 16 << 20
@@ -38,11 +38,11 @@ def unsupported(origin: object, faults: list[str]) -> str:
     )
 
 
-def read_prototxt(path: Path, kind: type[M]) -> M:
+def read_prototxt[M: Message](path: Path, kind: type[M]) -> M:
     return parse_prototxt(read_text(path, MAX_PROTOTXT_BYTES, "a prototxt"), kind, path)
 
 
-def parse_prototxt(text: str, kind: type[M], origin: object = "prototxt") -> M:
+def parse_prototxt[M: Message](text: str, kind: type[M], origin: object = "prototxt") -> M:
     message = extended(kind())
     try:
         text_format.Parse(text, message)

@@ -137,7 +137,7 @@ def build_in_proposal(layer: pb.LayerParameter) -> None:
         settings.feat_stride = stated.pop("feat_stride")
         settings.scale.extend(layer.proposal_param.scale or stated.get("scales", (8, 16, 32)))
         settings.ratio.extend(layer.proposal_param.ratio or stated.get("ratios", (0.5, 1, 2)))
-    except (yaml.YAMLError, KeyError, TypeError, ValueError):
+    except yaml.YAMLError, KeyError, TypeError, ValueError:
         raise InputError(
             "param_str must be YAML with a whole feat_stride, and may have lists of scales and "
             'ratios, such as "{feat_stride: 16, scales: [8, 16, 32]}"'

@@ -6,9 +6,7 @@ more than all else in loading it. So the blobs' bytes are located here, and it p
 
 from collections.abc import Collection
 
-from google.protobuf.message import DecodeError
-
-from .custom_fields import M
+from google.protobuf.message import DecodeError, Message
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -25,7 +23,9 @@ def _varint(data: memoryview, start: int) -> tuple[int, int]:
     raise DecodeError("a number is cut short")
 
 
-def parse_without(data: memoryview, kind: type[M], numbers: Collection[int]) -> tuple[M, Fields]:
+def parse_without[M: Message](
+    data: memoryview, kind: type[M], numbers: Collection[int]
+) -> tuple[M, Fields]:
     """The message less its length-delimited fields of those numbers, and views of those fields."""
     lifted: Fields = {number: [] for number in numbers}
     rest, kept_from, end = [], 0, 0

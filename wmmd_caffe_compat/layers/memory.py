@@ -93,7 +93,7 @@ class Memory:
             host.fill_(self._blank)
         self._writes, self.is_watched = [], self.is_lent
 
-    def grown(self, size: int) -> "Memory":
+    def grown(self, size: int) -> Memory:
         """What takes its place when a blob outgrows it. As in Caffe, no value is kept."""
         return Memory(size, self._blank)
 

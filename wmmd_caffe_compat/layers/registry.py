@@ -1,19 +1,16 @@
 """Layer classes by their prototxt type."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from wmmd_caffe_compat.formats import custom_fields
 
 from .base import Layer
 
-L = TypeVar("L", bound=Layer)
-
 LAYERS: dict[str, type[Layer]] = {}
 _STOCK_GROUPS = (f"{__package__}.stock.", f"{__package__}.data.")
 
 
-def register(kind: str, **blocks: type) -> Callable[[type[L]], type[L]]:
+def register[L: Layer](kind: str, **blocks: type) -> Callable[[type[L]], type[L]]:
     """Make a class the layer of `type: "<kind>"`.
 
     Each keyword adds a prototxt block of that name, whose fields are those of a dataclass.

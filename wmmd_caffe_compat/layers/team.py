@@ -6,18 +6,16 @@ process would take on the whole batch.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, distributed
 
-T = TypeVar("T")
-
 
 class _Gather(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, team: "Team") -> Tensor:
+    def forward(ctx: Any, rows: Tensor, team: Team) -> Tensor:
         ctx.team, parts = team, [torch.empty_like(rows) for _ in range(team.size)]
         distributed.all_gather(parts, rows)
         return torch.cat(parts)
@@ -48,7 +46,7 @@ class Team:
         """All processes' rows, as many from each, with gradients flowing back to their owners."""
         return rows if self.size == 1 else _Gather.apply(rows.contiguous(), self)
 
-    def collect(self, value: T) -> list[T]:
+    def collect[T](self, value: T) -> list[T]:
         """Every process's value, in the order of their ranks."""
         values = [value] * self.size
         if self.size > 1:

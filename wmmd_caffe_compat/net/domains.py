@@ -80,7 +80,8 @@ def check_label_range(
         labels = labels[:, column]
     wrong = np.argwhere(((labels < 0) | (labels >= classes)) & (labels != ignored))
     if len(wrong):
-        places = (f"{data.dataset.place(at[0])}: label {labels[tuple(at)]}" for at in wrong[:1000])
+        first = wrong[:1000].tolist()
+        places = (f"{data.dataset.place(at[0])}: label {labels[tuple(at)]}" for at in first)
         raise InputError(
             f"{len(wrong)} labels are outside its {classes} classes (0 to {classes - 1}):\n  "
             + listing(places, 5, "\n  ")

@@ -35,7 +35,7 @@ class NetSource:
     def __str__(self) -> str:
         return str(self.origin or f"net '{self.param.name}'")
 
-    def select(self, state: pb.NetState) -> "NetSource":
+    def select(self, state: pb.NetState) -> NetSource:
         """The layers that `state` includes, each with its phase filled in."""
         chosen = pb.NetParameter()
         chosen.CopyFrom(self.param)
@@ -56,7 +56,7 @@ class NetSource:
             translate(chosen, detect(self.param))
         return NetSource(chosen, self.origin)
 
-    def with_built_in_layers(self, allow_python: bool) -> "NetSource":
+    def with_built_in_layers(self, allow_python: bool) -> NetSource:
         """A selected net without Faster R-CNN's Python layers, unless the user's own can run."""
         if not any(x.python_param.module.startswith("rpn.") for x in self.param.layer):
             return self
@@ -72,7 +72,7 @@ class NetSource:
                     build_in_proposal(layer)
         return NetSource(param, self.origin)
 
-    def with_inputs(self, shapes: Mapping[str, Sequence[int]]) -> "NetSource":
+    def with_inputs(self, shapes: Mapping[str, Sequence[int]]) -> NetSource:
         """A selected net whose data layers are Input layers. `shapes` also overrides an Input's."""
         param = pb.NetParameter()
         param.CopyFrom(self.param)
@@ -89,7 +89,7 @@ class NetSource:
             layer.CopyFrom(fresh)
         return NetSource(param, self.origin)
 
-    def in_phase(self, phase: int, level: int = 0, stages: tuple[str, ...] = ()) -> "NetSource":
+    def in_phase(self, phase: int, level: int = 0, stages: tuple[str, ...] = ()) -> NetSource:
         state = pb.NetState(phase=pb.Phase.Name(phase), level=level)
         state.stage.extend([*self.param.state.stage, *stages])
         return self.select(state)

@@ -42,7 +42,7 @@ class NetModule(nn.Module):
         source: NetSource,
         context: Context | None = None,
         weights: Sequence[Path] = (),
-        share_with: "NetModule | None" = None,
+        share_with: NetModule | None = None,
         complete: bool = False,
     ) -> None:
         super().__init__()

@@ -56,7 +56,7 @@ class ParameterBlobs:
         self._module.params.bind(item, tensor)
         self._bound[item] = storage
 
-    def share(self, other: "ParameterBlobs") -> None:
+    def share(self, other: ParameterBlobs) -> None:
         """Use `other`'s values, from now on, in the layers of the same names. Diffs stay apart."""
         theirs = {
             slot: blob

@@ -87,7 +87,7 @@ class Parameters:
             learnable.slots.append((*key, index))
             self._by_slot[(*key, index)] = learnable
 
-    def allocate(self, device: torch.device, lender: "Parameters | None") -> None:
+    def allocate(self, device: torch.device, lender: Parameters | None) -> None:
         """Create the tensors, or borrow those of `lender`'s layers of the same names."""
         for learnable in self.learnables:
             lent = [lender._by_slot.get(slot) for slot in learnable.slots] if lender else []

@@ -30,7 +30,7 @@ from .wiring import Link, wire
 
 
 class Stepwise:
-    def __init__(self, module: NetModule, original: "Stepwise | None" = None) -> None:
+    def __init__(self, module: NetModule, original: Stepwise | None = None) -> None:
         """With `original`, it has blobs of its own for repeating that engine's passes."""
         self.module, self._is_forced = module, module.source.param.force_backward
         self.entries: list[Entry] = original.entries if original else with_splits(module.graph)

@@ -76,5 +76,5 @@ class Detector(PreprocessingNet):
         require((first < last).all(), f"the window {list(window)} is outside the image")
         size = np.minimum(((last - first + 1) * zoom).round().astype(int), side - start)
         canvas, inside = self.crop_mean.copy(), im[first[0] : last[0], first[1] : last[1]]
-        canvas[tuple(map(slice, start, start + size))] = io.resize_image(inside, size)
+        canvas[tuple(map(slice, start, start + size, strict=True))] = io.resize_image(inside, size)
         return canvas

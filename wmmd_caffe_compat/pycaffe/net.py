@@ -276,7 +276,7 @@ class Net:
 
     load_hdf5 = copy_from
 
-    def share_with(self, other: "Net") -> None:
+    def share_with(self, other: Net) -> None:
         """Use `other`'s parameters, from now on, in the layers of the same names."""
         self._placement.follow_mode()
         self._engine.params.share(other._engine.params)

@@ -26,7 +26,7 @@ def is_repeatable(layer: Layer) -> bool:
 class Replay:
     """Made just before a pass, of which it keeps the inputs, weights and random state."""
 
-    def __init__(self, engine: Stepwise, feed: Values, previous: "Replay | None") -> None:
+    def __init__(self, engine: Stepwise, feed: Values, previous: Replay | None) -> None:
         module = engine.module
         self._engine, self._feed, self._options = engine, feed, module.context.options
         weights = [item.tensor.detach() for item in module.params.learnables]

@@ -120,5 +120,8 @@ def _class_table(found: Findings) -> list[str]:
     if all(row["low"] == row["high"] for row in rows):  # the user gave them
         cells = [line[:3] + line[4:] for line in cells]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join([x[0].ljust(widths[0]), *map(str.rjust, x[1:], widths[1:])]) for x in cells]
+    lines = [
+        "  ".join([x[0].ljust(widths[0]), *map(str.rjust, x[1:], widths[1:], strict=True)])
+        for x in cells
+    ]
     return lines + [f"These are the largest of {len(found.classes)} classes."] * is_cut

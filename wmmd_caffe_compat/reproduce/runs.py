@@ -39,7 +39,7 @@ class Recipe:
     weights: tuple[str, ...] = ()
     dialect: str = ""
 
-    def having(self, *settings: str) -> "Recipe":
+    def having(self, *settings: str) -> Recipe:
         return replace(self, settings=(*self.settings, *settings))
 
 

@@ -36,7 +36,7 @@ def read_metrics(path: Path) -> list[dict[str, Any]]:
         records = [json.loads(line) for line in lines if line.strip()]
         versions = [record.get("version", 0) for record in records if record["iteration"] >= 0]
         newest = max(versions, default=0)
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         raise InputError(f"{path}: this is not a run's metrics file; move it away") from None
     require(newest <= METRICS_VERSION, f"{path}: written by a newer release; upgrade to read it")
     return records

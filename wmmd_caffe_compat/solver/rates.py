@@ -43,5 +43,5 @@ class RateSchedule:
             return solver.base_lr * _POLICIES[solver.lr_policy](
                 solver, iteration, self.current_step
             )
-        except (OverflowError, ZeroDivisionError):
+        except OverflowError, ZeroDivisionError:
             return math.inf

@@ -30,7 +30,7 @@ class Relocation:
         self._first_home = prefix.parent if is_adapts and prefix.name == "model" else None
 
     @classmethod
-    def of(cls, solver: pb.SolverParameter, origin: Path) -> "Relocation | None":
+    def of(cls, solver: pb.SolverParameter, origin: Path) -> Relocation | None:
         return cls(solver, origin) if origin.name in _WRITTEN_SOLVERS else None
 
     def _moved(self, path: str) -> str:

@@ -38,7 +38,7 @@ class Summary:
                     rows[f"{title} proportions"] = [f"{share:.3f}" for share in shares]
             widths = [max(len(name), 5) + 1 for name in names]
             lines += [
-                f"{title + ':':<22}" + "".join(map(str.rjust, cells, widths))
+                f"{title + ':':<22}" + "".join(map(str.rjust, cells, widths, strict=False))
                 for title, cells in rows.items()
             ]
         return "\n".join(

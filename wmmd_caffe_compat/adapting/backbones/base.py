@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -114,7 +114,7 @@ class Backbone(ABC):
     def save(self, folder: Path) -> None:  # noqa: B027
         """Write the files that `load` needs, except model.onnx."""
 
-    def onnx(self) -> "ModelProto | None":
+    def onnx(self) -> ModelProto | None:
         """A graph from "data" to "rows", if the backbone has one.
 
         Its weights are stored nowhere else. So the caller must put the graph into the saved
@@ -124,10 +124,9 @@ class Backbone(ABC):
 
 
 BACKBONES: dict[str, type[Backbone]] = {}
-Kind = TypeVar("Kind", bound=type[Backbone])
 
 
-def register(backbone: Kind) -> Kind:
+def register[Kind: type[Backbone]](backbone: Kind) -> Kind:
     if BACKBONES.setdefault(backbone.kind, backbone) is not backbone:
         raise ValueError(f"two backbones are called '{backbone.kind}'")
     return backbone

@@ -62,7 +62,7 @@ class FrozenCaffeNet(ImageBackbone):
     def notes(self) -> list[str]:
         return [f"Images are {', '.join(self._steps())}, and embedded by {self._name}."]
 
-    def onnx(self) -> "ModelProto":
+    def onnx(self) -> ModelProto:
         from onnx import helper
 
         from wmmd_caffe_compat.converters.to_onnx import onnx_model

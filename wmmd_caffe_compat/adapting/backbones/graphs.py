@@ -45,7 +45,7 @@ class Normalized(torch.nn.Module):
         )
 
 
-def traced(module: torch.nn.Module, shape: tuple[int, ...]) -> "ModelProto":
+def traced(module: torch.nn.Module, shape: tuple[int, ...]) -> ModelProto:
     """For inputs of (N, *shape). The weights keep their names, and the result is checked."""
     import onnx
 
@@ -89,7 +89,7 @@ def rows_info(width: int) -> Any:
     return onnx.helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, ["batch", width])
 
 
-def read_graph(path: Path) -> "ModelProto":
+def read_graph(path: Path) -> ModelProto:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -164,5 +164,5 @@ class SavedGraph(ImageBackbone):
     def notes(self) -> list[str]:
         return list(self._description["notes"])
 
-    def onnx(self) -> "ModelProto":
+    def onnx(self) -> ModelProto:
         return self._session.model

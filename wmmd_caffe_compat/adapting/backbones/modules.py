@@ -51,7 +51,7 @@ class _Frozen:
         return self._net(data.contiguous().to(self._device)).cpu().numpy()
 
     @cached_property
-    def model(self) -> "ModelProto":
+    def model(self) -> ModelProto:
         return traced(self._net, self._shape)
 
 
@@ -98,7 +98,7 @@ class ImageModule(ImageBackbone):
     def notes(self) -> list[str]:
         return [f"Images are {', '.join(self._steps())}, and embedded by {self._module.name}."]
 
-    def onnx(self) -> "ModelProto":
+    def onnx(self) -> ModelProto:
         return self._module.model
 
 

@@ -37,7 +37,7 @@ class TableRows(Backbone):
     def __init__(
         self,
         layout: Layout,
-        schema: "list[Column | Text]",
+        schema: list[Column | Text],
         text: TextModel | None,
         notes: list[str],
     ) -> None:
@@ -129,7 +129,7 @@ class TableRows(Backbone):
                 show(len(table))
         return rows, {}
 
-    def _encoded(self, column: "Column | Text", table: "Table", progress: Progress) -> np.ndarray:
+    def _encoded(self, column: Column | Text, table: Table, progress: Progress) -> np.ndarray:
         if hasattr(column, "encode"):
             return as_float32(column.encode(table))
         assert self._text is not None
@@ -149,7 +149,7 @@ class TableRows(Backbone):
         return {"input": "table", "columns": names, "encoding": json.dumps(encoding), **text}
 
 
-def _kinds(schema: "list[Column | Text]", text: TextModel | None) -> list[str]:
+def _kinds(schema: list[Column | Text], text: TextModel | None) -> list[str]:
     notes = []
     for kind, words in READ_AS.items():
         if names := [column.name for column in schema if column.kind == kind]:
@@ -164,7 +164,7 @@ def _kinds(schema: "list[Column | Text]", text: TextModel | None) -> list[str]:
     return notes
 
 
-def _surprises(schema: "list[Column | Text]", target: "Table | None") -> list[str]:
+def _surprises(schema: list[Column | Text], target: Table | None) -> list[str]:
     """What the target has that the source does not teach."""
     from wmmd_caffe_compat.data.tables.columns import Category
 

@@ -151,14 +151,14 @@ class VisionModel(ImageBackbone):
         return super().feeding() | {"backbone": json.dumps(model)}
 
     @cached_property
-    def _graph(self) -> "ModelProto | None":
+    def _graph(self) -> ModelProto | None:
         try:
             return traced(self._net, self._input_shape)
         except InputError as error:
             log.warning("%s: %s, so model.onnx takes its rows", self._settings["name"], error)
             return None
 
-    def onnx(self) -> "ModelProto | None":
+    def onnx(self) -> ModelProto | None:
         return self._graph
 
     def save(self, folder: Path) -> None:

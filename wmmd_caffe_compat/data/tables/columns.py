@@ -295,7 +295,7 @@ def _fit_words(name: str, source: Table) -> Column | Text | str:
         return Boolean(name, float(np.nanmean(truths)), bool(np.isnan(truths).any()))
     category = Category.fit(name, codes, values)
     rows = np.isin(codes, [i for i, x in enumerate(values) if x.lower() not in NO_NUMBER]).sum()
-    rare_share = category.pools_rare * category.shares[-1] * len(source) / max(rows, 1)
+    rare_share = category.pools_rare * category.shares[-1] * len(source) / max(int(rows), 1)
     # Chinese, Japanese and Thai put no spaces between words.
     lengths = [
         len(re.findall("[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|[^\\W\\d]\\S*", x)) for x in filled[:1000]

@@ -51,7 +51,7 @@ def has_header(rows: Rows, known: Collection[str], place: str) -> bool:
     matching = sum(loosely(cell) in names for cell in first)
     if not all(map(is_number, named)) or matching > max(1, len(first) / 2):
         return True
-    votes = Counter(map(_vote, first, columns))
+    votes = Counter(map(_vote, first, columns, strict=True))
     if votes["name"] and votes["name"] >= votes["number"] + votes["value"]:
         return True
     if not votes["value"]:

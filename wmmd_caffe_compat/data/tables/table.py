@@ -43,7 +43,7 @@ class Table:
         return cls(frame, has_header)
 
     @classmethod
-    def joined(cls, tables: "dict[str, Table]") -> Self:
+    def joined(cls, tables: dict[str, Table]) -> Self:
         """Tables with the same columns, by the words that their places start with."""
         parts = list(tables.items())
         starts = np.cumsum([0, *map(len, tables.values())])

@@ -1,7 +1,6 @@
 """Layers whose tops come from the caller, from fillers or from a parameter."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from wmmd_caffe_compat.formats.caffe_pb2 import FillerParameter
 from wmmd_caffe_compat.layers.base import Count, Layer, Shape
 from wmmd_caffe_compat.layers.fillers import check_filler, fill
 from wmmd_caffe_compat.layers.registry import register
-
-T = TypeVar("T")
 
 
 class Source(Layer):
@@ -30,7 +27,7 @@ class Source(Layer):
     def on_device(self, values: np.ndarray) -> Tensor:
         return sent(values.astype(np.float32), self.context.options.device)
 
-    def _for_each_top(self, items: Sequence[T], what: str) -> list[T]:
+    def _for_each_top[T](self, items: Sequence[T], what: str) -> list[T]:
         tops = len(self.param.top)
         require(len(items) in (1, tops), f"give one {what}, or one for each of the {tops} tops")
         return list(items) * (tops // len(items))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -13,13 +13,11 @@ from wmmd_caffe_compat.formats.caffe_pb2 import TRAIN
 
 from .inputs import Source
 
-Batch = TypeVar("Batch")
-
 PREFETCH_DEPTH = 4
 PREFETCH_VALUES = 64 << 20  # a very large batch is loaded only one ahead
 
 
-class Stream(Source, Generic[Batch]):
+class Stream[Batch](Source):
     """Batch number `position` depends on nothing but the seed; see `data.order`."""
 
     stateful: ClassVar[tuple[str, ...]] = ("position",)

@@ -68,6 +68,6 @@ class Yolov3DetectionOutput(Detections):
         return np.column_stack(columns).astype(np.float32)
 
     def select(self, *bottoms: np.ndarray) -> list[np.ndarray]:
-        rows = np.concatenate(list(map(self._candidates, bottoms, self.anchors)))
+        rows = np.concatenate(list(map(self._candidates, bottoms, self.anchors, strict=True)))
         rows = rows[best_first(rows[:, 2])]
         return [detection_rows(rows[suppress(rows[:, 3:], self.most_overlap)], len(bottoms[0]))]

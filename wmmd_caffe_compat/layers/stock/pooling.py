@@ -1,6 +1,6 @@
 """Pooling with Caffe's output sizes and divisors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -25,7 +25,7 @@ class Windows:
     pad: Shape = (0, 0)
     round_up: bool = True
 
-    def _sides(self) -> "zip[tuple[int, int, int, int]]":
+    def _sides(self) -> Iterator[tuple[int, int, int, int]]:
         return zip(self.size, self.kernel, self.stride, self.pad, strict=True)
 
     @property

@@ -60,7 +60,7 @@ class _Bridge(torch.autograd.Function):
     """Takes a Python layer, then its bottoms, then its parameters."""
 
     @staticmethod
-    def forward(ctx: Any, layer: "Python", *tensors: Tensor) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, layer: Python, *tensors: Tensor) -> tuple[Tensor, ...]:
         ctx.layer, ctx.device = (
             layer,
             tensors[0].device if tensors else layer.context.options.device,

@@ -22,7 +22,7 @@ class Builder:
         self.scope = ""  # the layer being converted
         self.sizes_are_fixed = False  # some layer's geometry holds for one image size only
 
-    def nested(self) -> "Builder":
+    def nested(self) -> Builder:
         """For the body of a loop, which may read this graph's tensors."""
         body = Builder(self.taken)
         body.scope = self.scope

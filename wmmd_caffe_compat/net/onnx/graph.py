@@ -159,9 +159,9 @@ def export_graph(
     model.producer_name, model.producer_version = "wmmd-caffe-compat", __version__
     model.graph.name = net.source.param.name or "net"
     model.graph.node.extend(done.g.nodes)
-    model.graph.input.extend(map(info, net.inputs, net.inputs.values()))
-    model.graph.input.extend(map(info, done.cuts.values(), done.cuts))
-    model.graph.output.extend(map(info, done.output_names, outputs))
+    model.graph.input.extend(map(info, net.inputs, net.inputs.values(), strict=True))
+    model.graph.input.extend(map(info, done.cuts.values(), done.cuts, strict=True))
+    model.graph.output.extend(map(info, done.output_names, outputs, strict=True))
     while done.g.constants:  # one at a time, so that the weights are not held twice
         model.graph.initializer.append(done.g.constants.pop(0))
     return Export(model, axes, outputs, folded, done.cuts)

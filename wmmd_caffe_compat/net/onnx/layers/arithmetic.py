@@ -106,7 +106,7 @@ def eltwise(g: Builder, at: Site) -> str:
         return g.op("Max", *at.bottoms)
     if operation == EltwiseParameter.PROD:
         return reduce(lambda x, y: g.op("Mul", x, y), at.bottoms)
-    terms = map(g.affine, at.bottoms, at.layer.coefficients)
+    terms = map(g.affine, at.bottoms, at.layer.coefficients, strict=True)
     return reduce(lambda x, y: g.op("Add", x, y), terms)
 
 

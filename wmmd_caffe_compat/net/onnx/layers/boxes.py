@@ -107,7 +107,9 @@ def adaptive_survivors(
     info, truth, number = helper.make_tensor_value_info, TensorProto.BOOL, TensorProto.FLOAT
     inputs = [info(rank, TensorProto.INT64, []), info(going, truth, [])]
     inputs += [info(worst, number, None), info(limit, number, None)]
-    outputs = list(map(info, results, (truth, number, number, truth), ([], None, None, None)))
+    outputs = list(
+        map(info, results, (truth, number, number, truth), ([], None, None, None), strict=True)
+    )
     graph = helper.make_graph(body.nodes, g.scope, inputs, outputs, body.constants)
     start = filled(g, scores, 0.0), filled(g, g.part(scores, 0, 1), threshold)
     count = g.op("Gather", g.op("Shape", scores), np.array(1))
