@@ -3,6 +3,7 @@
 import hashlib
 import re
 import subprocess
+import sys
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -196,3 +197,13 @@ def test_hub_models_are_pinned_to_a_commit(wmmd, monkeypatch):
             assert "cannot download" in wmmd("weights", "get", entry.name, status=2)
     assert len(asked) >= 3
     assert all(re.fullmatch("[0-9a-f]{40}", revision or "") for revision in asked)
+
+
+def test_the_hub_is_reached_with_an_endless_timeout(server, monkeypatch, capsys):
+    monkeypatch.setenv("HF_ENDPOINT", server)
+    monkeypatch.setenv("HF_HUB_CACHE", "hub")
+    monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", str(10**9))
+    monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+    command = [sys.executable, "-m", "wmmd_caffe_compat", "weights", "get", "resnet18"]
+    subprocess.run(command, capture_output=True, check=False)
+    assert "HEAD /timm/resnet18" in capsys.readouterr().err  # the server's log
