@@ -29,8 +29,9 @@ def convolve_packed(weight: Tensor, bias: Tensor | None, geometry: Geometry, x: 
 
 
 @cache
-def has_linear() -> bool:
-    x, weight = _small_integers(2, 3), _small_integers(4, 3)
+def has_linear(dtype: torch.dtype = torch.float32) -> bool:
+    """It lacks float64, and bfloat16 on some processors."""
+    x, weight = _small_integers(2, 3).to(dtype), _small_integers(4, 3).to(dtype)
     return _gives(x @ weight.T, lambda: linear(x, weight))
 
 

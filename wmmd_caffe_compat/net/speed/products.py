@@ -42,7 +42,7 @@ def _through_onednn(x: Tensor, weight: Tensor) -> Tensor:
         return x @ weight.T
     if torch.is_autocast_enabled("cpu"):  # which does not know this operator
         x, weight = (each.to(torch.get_autocast_dtype("cpu")) for each in (x, weight))
-    return x @ weight.T if x.dtype == torch.float64 else ByTranspose.apply(x, weight)
+    return ByTranspose.apply(x, weight) if operators.has_linear(x.dtype) else x @ weight.T
 
 
 def _weights_first(x: Tensor, weight: Tensor) -> Tensor:
