@@ -65,7 +65,7 @@ def test_damage_never_gives_wrong_values_and_heals(seed):
 def test_a_store_that_cannot_be_written_is_still_read(monkeypatch):
     FeatureStore().put(features(range(3)))
     connect = partial(sqlite3.connect, uri=True)
-    monkeypatch.setattr(sqlite3, "connect", lambda path, _: connect(f"file:{path}?mode=ro"))
+    monkeypatch.setattr(sqlite3, "connect", lambda path, timeout: connect(f"file:{path}?mode=ro"))
     FeatureStore().put(features(range(3, 6)))
     assert right_ones(FeatureStore(), features(range(6))) == 3
     blocked = FeatureStore(FILE / "below a file")

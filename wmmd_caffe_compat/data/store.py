@@ -100,7 +100,7 @@ class FeatureStore:
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         """One for each use, so that threads and forked processes share nothing."""
-        with closing(sqlite3.connect(self._path, WAIT_SECONDS)) as database, database:
+        with closing(sqlite3.connect(self._path, timeout=WAIT_SECONDS)) as database, database:
             database.execute("PRAGMA synchronous = OFF")  # the checksums catch what a crash tears
             database.executescript(_SCHEMA)
             yield database

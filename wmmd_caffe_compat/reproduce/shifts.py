@@ -124,14 +124,14 @@ def _run(task: ShiftTask, seed: int) -> dict[str, Scores]:
 
 
 def logistic_regression(source: np.ndarray, labels: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The rival: standardised columns, and C by cross-validation on the source."""
+    """The rival: standardised columns, and a penalty by cross-validation on the source."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GridSearchCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    strengths = {"C": [0.001, 0.01, 0.1, 1, 10]}
-    search = GridSearchCV(LogisticRegression(), strengths, scoring="neg_log_loss", cv=3)
+    penalties = {"alpha": [1000, 100, 10, 1, 0.1]}
+    search = GridSearchCV(LogisticRegression(), penalties, scoring="neg_log_loss", cv=3)
     with warnings.catch_warnings(action="ignore"):
         return make_pipeline(StandardScaler(), search).fit(source, labels).predict_proba(target)
 

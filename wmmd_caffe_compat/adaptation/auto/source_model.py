@@ -20,7 +20,7 @@ from wmmd_caffe_compat.adaptation.scaling import Scaling
 from .probabilities import calibration, logarithm, one_hot, shares
 
 FOLDS = 4
-STRENGTHS = 4.0 ** np.arange(-1, 7)  # scikit-learn's C, times the rows' total variance
+STRENGTHS = 4.0 ** np.arange(-1, 7)  # C, the inverse penalty, times the rows' total variance
 OTHER_STRENGTHS = (1 / 16, 16)  # relative to the one that cross-validation chose
 USUAL_STRENGTHS = (0.001, 0.01, 0.1, 1, 10)  # C itself
 PLAIN_LIMIT, WILD_LIMIT = 10, 1000  # deviations, on the source's own scale
@@ -91,7 +91,7 @@ class SourceModel:
             losses.append(self._loss(self._cross_fit(scaled, fits, strength)[1]))
             if losses[-1] > min(losses):
                 break
-        best = LogisticRegression(C=USUAL_STRENGTHS[np.argmin(losses)])
+        best = LogisticRegression(alpha=1 / USUAL_STRENGTHS[np.argmin(losses)])
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return best.fit(scaled, self.classes).predict_proba(scaling(rows)).astype(np.float32)
 
@@ -130,7 +130,7 @@ class SourceModel:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the folds' coefficients, which saves a fit on all rows; held-out scores."""
         for fit in fits:
-            fit.C = strength
+            fit.alpha = 1 / strength
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             parts = [
                 _coefficients(fit.fit(scaled[self._folds != n], self.classes[self._folds != n]))
