@@ -9,9 +9,7 @@ import torch
 from torch import Tensor
 
 from wmmd_caffe_compat.errors import require
-from wmmd_caffe_compat.formats.caffe_pb2 import PoolingParameter
 from wmmd_caffe_compat.layers import Layer
-from wmmd_caffe_compat.layers.stock.activation import ReLU
 from wmmd_caffe_compat.layers.stock.convolution import Convolution
 from wmmd_caffe_compat.layers.stock.elementwise import Scale, is_per_channel_scale
 from wmmd_caffe_compat.layers.stock.normalization import BatchNorm
@@ -26,24 +24,6 @@ from .precision import multiply_in_bfloat16
 from .products import route_products
 
 Pass = Callable[[list[Step], Setting], list[Step]]
-
-
-def pool_before_relu(steps: list[Step], setting: Setting) -> list[Step]:
-    """The maximum commutes with ReLU, which then has a fraction of the values to visit."""
-    rewritten = list(steps)
-    for first, second in chains(steps, setting, [ReLU], [Pooling]):
-        relu, pool = steps[first], steps[second]
-        assert isinstance(pool.layer, Pooling)
-        if (
-            relu.layer.param.relu_param.negative_slope == 0
-            and pool.layer.method == PoolingParameter.MAX
-            and len(pool.tops) == 1
-            and not pool.sizes_vary
-            and pool.layer.windows(setting.shapes[relu.tops[0]][2:]).none_empty
-        ):
-            rewritten[first] = replace(pool, bottoms=relu.bottoms, tops=relu.tops)
-            rewritten[second] = replace(relu, bottoms=pool.bottoms, tops=pool.tops)
-    return rewritten
 
 
 def merge_scale_into_batch_norm(steps: list[Step], setting: Setting) -> list[Step]:
@@ -95,7 +75,6 @@ _ASKED_FOR = (multiply_in_bfloat16, compile_stretches)  # only --precision and -
 _IN_ORDER = (
     fold_normalizations,
     merge_scale_into_batch_norm,
-    pool_before_relu,
     convolve_spectra,
     pack_weights,
     route_products,
